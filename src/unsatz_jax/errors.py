@@ -1,0 +1,40 @@
+"""The exceptions that bad input raises. Each message names the cause and, where there is one, the cure."""
+
+_CONTEXT = 60  # characters shown on each side of the caret
+
+
+class UnsatzError(Exception):
+    """The base of every error that the user can put right."""
+
+
+class ProgramError(UnsatzError):
+    """A program that cannot be understood, with the place of the fault when it has one."""
+
+    def __init__(self, reason: str, text: str = "", offset: int | None = None) -> None:
+        self.reason = reason
+        self.line: int | None = None
+        self.column: int | None = None
+        if offset is None:
+            self.summary = reason
+            super().__init__(reason)
+            return
+        start = text.rfind("\n", 0, offset) + 1
+        self.line = text.count("\n", 0, offset) + 1
+        self.column = offset - start + 1
+        self.summary = f"line {self.line}, column {self.column}: {reason}"
+        shown_from = max(start, offset - _CONTEXT)
+        shown = text[shown_from : offset + _CONTEXT].split("\n")[0]
+        shown = "".join(character if character.isprintable() else " " for character in shown)
+        super().__init__(f"{self.summary}\n    {shown}\n    {' ' * (offset - shown_from)}^")
+
+
+class DataError(UnsatzError):
+    """A table, file or option that does not fit the job."""
+
+
+class MissingTargetError(DataError):
+    """A program that does not predict a column on which it is to be judged."""
+
+
+class SimulationError(UnsatzError):
+    """A program whose solution leaves the finite numbers or cannot be followed."""
