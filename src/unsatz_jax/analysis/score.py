@@ -1,0 +1,158 @@
+"""Fit many programs to one table, and rank them."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
+from importlib.metadata import version
+from typing import Any
+
+import pandas as pd
+
+from unsatz_jax.analysis.options import check_effort
+from unsatz_jax.analysis.scorer import Score, Scorer
+from unsatz_jax.data.dataset import ColumnScaling, Dataset, Target
+from unsatz_jax.data.files import PathLike
+from unsatz_jax.data.journal import Journal
+from unsatz_jax.data.programs import Entry, ProgramsLike, load_entries
+from unsatz_jax.data.tables import TableLike, write_csv
+from unsatz_jax.engine.batch import run_in_chunks
+from unsatz_jax.engine.runtime import Layout
+from unsatz_jax.errors import DataError, ProgramError
+from unsatz_jax.language.parser import parse
+from unsatz_jax.language.program import Program
+
+
+def score(
+    programs: ProgramsLike,
+    data: TableLike,
+    *,
+    targets: Sequence[str] | None = None,
+    log: Sequence[str] = (),
+    test: TableLike | None = None,
+    starts: int = 16,
+    seed: int = 0,
+    time: str | None = None,
+    by: str | None = None,
+    rename: Mapping[str, str] | None = None,
+    weights: str | None = None,
+    scale: ColumnScaling = "none",
+    out: PathLike | None = None,
+    layout: str | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> pd.DataFrame:
+    """Fit every program to the same cells, and rank them by BIC.
+
+    Args:
+        programs: a folder of `.uz` files, a JSON Lines file, a mapping from ids to programs, or a list of
+            programs or of `{"id", "program"}`.
+        data: a DataFrame or a file.
+        targets: the columns to compare; by default the set that most programs predict.
+        log: the targets to compare on a log scale. A program's own `observe` lines are not used.
+        test: held-out data, on which each fitted program gets a `test_sse`.
+        out: a CSV file for the ranking. Results are saved beside it as they finish, and the same call
+            takes up an interrupted run.
+        layout: "serial" or "wide"; by default the one that suits the device.
+        progress: called with the number of programs done and their total.
+
+    The other arguments are those of `fit`.
+
+    Returns:
+        A row for each program, best first, with the columns `rank`, `id`, `status`, `sse`, `bic`, `n`, `k`,
+        `params` and `message`. `attrs["targets"]` lists the compared columns.
+    """
+    check_effort(starts, seed)
+    if layout not in (None, *(option.value for option in Layout)):
+        raise DataError(f"the layout is serial or wide, not {layout}")
+    entries = load_entries(programs)
+    dataset, held_out = (
+        None if table is None else Dataset(table, time=time, by=by, rename=rename, weights=weights, scale=scale)
+        for table in (data, test)
+    )
+    assert dataset is not None
+    parsed = {entry.source: _parsed(entry.source) for entry in entries if entry.fault is None}
+    readable = [p for entry in entries if isinstance(p := parsed.get(entry.source), Program)]
+    scorer = Scorer(dataset, held_out, _choose_targets(readable, dataset, targets, log), starts, seed)
+    scorer.check_data(readable)
+
+    scores = {source: outcome for source, outcome in parsed.items() if isinstance(outcome, Score)}
+    journal, keys = None, {}
+    if out is not None:
+        journal, job = Journal(out), f"{version('unsatz-jax')}{scorer.fingerprint()}"
+        keys = {source: hashlib.sha256(f"{job}{source}".encode(errors="replace")).hexdigest() for source in parsed}
+        saved = journal.open()
+        scores |= {source: Score(**saved[key]) for source, key in keys.items() if key in saved}
+    pending = [(source, p) for source, p in parsed.items() if source not in scores and isinstance(p, Program)]
+    # Neighbours of one size fill the same batches.
+    pending.sort(key=lambda pair: (len(pair[1].states), len(pair[1].params)))
+
+    report = progress or (lambda done, total: None)
+    report(len(scores), len(parsed))
+    for chunk, results in run_in_chunks(
+        lambda chunk, worker: scorer.score([program for _, program in chunk], worker),
+        pending,
+        len(dataset.table),
+        None if layout is None else Layout(layout),
+    ):
+        finished = {source: result for (source, _), result in zip(chunk, results, strict=True)}
+        if journal:
+            journal.add({keys[source]: asdict(result) for source, result in finished.items()})
+        scores |= finished
+        report(len(scores), len(parsed))
+
+    ranking = _rank(entries, scores, with_test=held_out is not None)
+    ranking.attrs["targets"] = [target.column for target in scorer.targets]
+    if journal:
+        write_csv(for_csv(ranking), out)
+        journal.discard()
+    return ranking
+
+
+def for_csv(ranking: pd.DataFrame) -> pd.DataFrame:
+    """The ranking with its parameters as JSON objects."""
+    return ranking.assign(params=[json.dumps(params, ensure_ascii=False) for params in ranking["params"]])
+
+
+def _parsed(source: Program | str) -> Program | Score:
+    try:
+        return source if isinstance(source, Program) else parse(source)
+    except ProgramError as error:
+        return Score("parse_error", message=error.summary)
+
+
+def _choose_targets(
+    programs: list[Program], dataset: Dataset, named: Sequence[str] | None, log: Sequence[str]
+) -> list[Target]:
+    columns = dataset.columns
+
+    def resolved(names: Sequence[str], option: str) -> set[str]:
+        names = [names] if isinstance(names, str) else names
+        return {columns.renamed.get(name) or columns.find(name, option) for name in names}
+
+    if named:
+        chosen = resolved(named, "--targets")
+    else:
+        votes = Counter(frozenset(filter(dataset.has_values, columns.predicted(program))) for program in programs)
+        votes.pop(frozenset(), None)
+        if programs and not votes:
+            raise DataError(
+                "nothing to compare: no program has a state or an output that is named after a column. "
+                f"Pass --map NAME=COLUMN. {columns.listing()}"
+            )
+        chosen = set(min(votes, key=lambda s: (-votes[s], -len(s), sorted(s)), default=()))
+    logged = resolved(log, "--log")
+    if chosen and logged - chosen:
+        raise DataError(f"--log: {min(logged - chosen)} is not among the targets ({', '.join(sorted(chosen))})")
+    return [Target(column, "log" if column in logged else None) for column in columns.headers if column in chosen]
+
+
+def _rank(entries: list[Entry], scores: Mapping[Program | str, Score], with_test: bool) -> pd.DataFrame:
+    rows: list[dict[str, Any]] = [
+        {"id": entry.id, **vars(Score("parse_error", message=entry.fault) if entry.fault else scores[entry.source])}
+        for entry in entries
+    ]
+    rows.sort(key=lambda row: (row["status"] != "ok", row["bic"] if row["status"] == "ok" else 0.0, row["id"]))
+    ranking = pd.DataFrame(rows).astype({"n": "Int64", "k": "Int64"})
+    ranking.insert(0, "rank", pd.Series(range(1, len(rows) + 1), dtype="Int64").where(ranking["status"] == "ok"))
+    return ranking if with_test else ranking.drop(columns="test_sse")

@@ -1,0 +1,73 @@
+"""What is said of a fit beside its parameters: its status, its BIC and its uncertainty."""
+
+import math
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unsatz_jax.engine.problem import Problem
+from unsatz_jax.engine.schedule import Floats, Rows
+from unsatz_jax.engine.search import SOLVER_ACCURACY
+from unsatz_jax.engine.stepper import Fate
+
+Status = Literal["ok", "parse_error", "missing_target", "data_error", "diverged", "solver_failed"]
+
+OUTCOMES: dict[Fate, tuple[Status, str]] = {
+    Fate.ALIVE: ("ok", ""),
+    Fate.DIVERGED: (
+        "diverged",
+        "the prediction is undefined or infinite from every start. Check divisions, logs and roots, "
+        "and give the parameters values or ranges.",
+    ),
+    Fate.OUT_OF_STEPS: (
+        "solver_failed",
+        "neither the explicit nor the implicit solver could follow the solution within its budget of steps",
+    ),
+}
+
+_SINGULAR = 1e-14  # eigenvalues of the normalised curvature below this share of the largest are rounding
+
+
+def cell_count(rows: Rows) -> int:
+    return int(np.count_nonzero(rows.weights))
+
+
+def bic(sse: float, rows: Rows, unknowns: int) -> float:
+    """n ln(sse/n) + k ln n. Fits that are exact to the solver's accuracy tie, so the smaller program wins."""
+    seen, n = rows.weights > 0, cell_count(rows)
+    floor = SOLVER_ACCURACY**2 * float(rows.weights[seen] @ rows.observed[seen] ** 2)
+    return n * math.log(max(sse, floor, 1e-300) / n) + unknowns * math.log(n)
+
+
+def negative_log_likelihood(rows: Rows, readouts: Floats) -> float:
+    """Gaussian, on the scale of comparison. `readouts` holds the predictions and then their noise levels."""
+    seen = rows.weights > 0
+    predicted, sd = (half[seen] for half in np.hsplit(readouts, 2))
+    variance = sd**2 / rows.weights[seen]
+    return 0.5 * float(np.sum((predicted - rows.observed[seen]) ** 2 / variance + np.log(2 * np.pi * variance)))
+
+
+def standard_errors(curvature: Floats, variance: float) -> Floats:
+    """From the inverse curvature; infinite for an unknown that can change without changing the fit."""
+    size = np.sqrt(np.diag(curvature))
+    size = np.where(size > 0, size, 1.0)
+    eigenvalues, vectors = np.linalg.eigh(curvature / size / size[:, None])
+    sound = eigenvalues > _SINGULAR * max(eigenvalues.max(initial=0.0), 1.0)
+    with np.errstate(over="ignore"):
+        errors: Floats = np.sqrt(variance * (vectors[:, sound] ** 2 / eigenvalues[sound]).sum(axis=1)) / size
+    return np.where((vectors[:, ~sound] ** 2).sum(axis=1) > 1e-8, np.inf, errors)
+
+
+def undetermined(problem: Problem, theta: Floats, errors: Floats) -> NDArray[np.bool_]:
+    """Unknowns whose error exceeds their range, or is so far above their size that not even that is known."""
+    low, high = problem.low[: len(theta)], problem.high[: len(theta)]
+    usual = np.median(np.abs(problem.starts[: len(theta)]), axis=1)
+    return (errors >= high - low) | (errors > 100 * np.maximum(np.abs(theta), usual))
+
+
+def unknown_names(problem: Problem, runs: list[str]) -> list[str]:
+    """A parameter with a value per experiment is named `ka[label]`."""
+    by_run = len(runs) > 1
+    return [f"{p.name}[{run}]" if run else p.name for p in problem.params
+            for run in (runs if p.per_experiment and by_run else [""])]  # fmt: skip

@@ -1,0 +1,1 @@
+"""Tables and program files in, results out."""

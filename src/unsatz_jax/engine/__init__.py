@@ -1,0 +1,1 @@
+"""Programs and arrays to numbers. Nothing here reads a file or prints."""

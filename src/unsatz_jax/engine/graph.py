@@ -1,0 +1,140 @@
+"""A program's expressions as one graph of instructions, in which equal work is done once."""
+
+import math
+from collections.abc import Mapping
+from functools import reduce
+from typing import NamedTuple
+
+from unsatz_jax.language.expression import Call, Expression, apply_to_floats
+from unsatz_jax.language.operators import COMPARISONS, OPERATORS
+from unsatz_jax.language.program import Program
+
+_LARGEST_EXPANDED_POWER = 8
+_SWITCHES = frozenset({*COMPARISONS.values(), "sign", "abs", "minimum", "maximum"})
+
+
+class Vertex(NamedTuple):
+    """An instruction on earlier vertices. A leaf has no arguments, and its name in place of an operator."""
+
+    operator: str
+    args: tuple[int, ...]
+
+
+class Graph:
+    """Vertices are numbered in order of creation, so each comes after its arguments.
+
+    Only rewrites that keep the domain are made: `0*log(-1)` stays undefined.
+    """
+
+    def __init__(self, program: Program, known: Mapping[str, float]) -> None:
+        """`known` gives values to parameters that are not to vary."""
+        self.vertices: list[Vertex] = []
+        self.numbers: dict[int, float] = {}
+        #: Vertices that depend on time, states or inputs, and not on parameters and numbers alone.
+        self.varying: set[int] = set()
+        #: Times at which an expression may jump or kink, where they follow from numbers alone.
+        self.switch_times: set[float] = set()
+        self._index: dict[Vertex, int] = {}
+        self._lines: dict[int, tuple[float, float]] = {}  # vertices that equal slope*t + intercept
+        self._named: dict[str, int] = {}
+        self._constants = {"pi": math.pi} | {c.name: c.value or 0.0 for c in program.consts} | dict(known)
+        self._parameters = {parameter.name for parameter in program.params}
+        if program.states:
+            self._lines[self.add("t")] = (1.0, 0.0)
+        for definition in program.definitions:
+            self._named[definition.name] = self.add(definition.expression)
+
+    def add(self, node: Expression) -> int:
+        if isinstance(node, str):
+            if node not in self._named:
+                self._named[node] = self._leaf(node)
+            return self._named[node]
+        if not isinstance(node, Call):
+            return self.number(node)
+        if node.operator == "add":
+            return reduce(self._add_term, node.args[1:], self.add(node.args[0]))
+        args = [self.add(arg) for arg in node.args]
+        match node.operator:
+            case "power":
+                return self._power(*args)
+            case "step":
+                return self.apply("greater", args[0], self.number(0.0))
+            case "cot":
+                return self.apply("divide", self.number(1.0), self.apply("tan", *args))
+            case operator if OPERATORS[operator].arity is None:
+                return reduce(lambda a, b: self.apply(operator, a, b), args)
+            case operator:
+                return self.apply(operator, *args)
+
+    def number(self, value: float) -> int:
+        vertex = self._intern(Vertex(f"={value!r}", ()))
+        self.numbers[vertex] = value
+        self._lines[vertex] = (0.0, value)
+        return vertex
+
+    def apply(self, operator: str, *args: int) -> int:
+        if args[0] in self._lines and (len(args) == 1 or args[1] in self._lines):
+            return self._apply_to_lines(operator, args)
+        return self._instruction(operator, args)
+
+    def _leaf(self, name: str) -> int:
+        if name in self._constants:
+            return self.number(self._constants[name])
+        vertex = self._intern(Vertex(name, ()))
+        if name not in self._parameters:
+            self.varying.add(vertex)
+        return vertex
+
+    def _intern(self, vertex: Vertex) -> int:
+        index = self._index.setdefault(vertex, len(self.vertices))
+        if index == len(self.vertices):
+            self.vertices.append(vertex)
+        return index
+
+    def _instruction(self, operator: str, args: tuple[int, ...]) -> int:
+        vertex = self._intern(Vertex(operator, args))
+        if not self.varying.isdisjoint(args):
+            self.varying.add(vertex)
+        return vertex
+
+    def _add_term(self, total: int, term: Expression) -> int:
+        if isinstance(term, Call) and term.operator == "negate":
+            return self.apply("subtract", total, self.add(term.args[0]))
+        return self.apply("add", total, self.add(term))
+
+    def _power(self, base: int, exponent: int) -> int:
+        n = self.numbers.get(exponent, math.nan)
+        if n == 0.5:
+            return self.apply("sqrt", base)
+        if not (n.is_integer() and 0 < abs(n) <= _LARGEST_EXPANDED_POWER):
+            return self.apply("power", base, exponent)
+        result = base
+        for bit in f"{int(abs(n)):b}"[1:]:
+            result = self.apply("multiply", result, result)
+            if bit == "1":
+                result = self.apply("multiply", result, base)
+        return result if n > 0 else self.apply("divide", self.number(1.0), result)
+
+    def _apply_to_lines(self, operator: str, args: tuple[int, ...]) -> int:
+        """Fold numbers, and follow what is linear in time to learn where it switches."""
+        if all(arg in self.numbers for arg in args):
+            folded = apply_to_floats(operator, *(self.numbers[arg] for arg in args))
+            # Python cannot tell an overflow from a fault of domain, so either is left to the instruction.
+            if math.isfinite(folded):
+                return self.number(folded)
+        vertex = self._instruction(operator, args)
+        a, b = self._lines[args[0]]
+        c, d = self._lines[args[1]] if len(args) > 1 else (0.0, 0.0)
+        if operator in _SWITCHES and a != c:
+            self.switch_times.add((d - b) / (a - c))
+        elif operator == "add":
+            self._lines[vertex] = (a + c, b + d)
+        elif operator == "subtract":
+            self._lines[vertex] = (a - c, b - d)
+        elif operator == "negate":
+            self._lines[vertex] = (-a, -b)
+        elif operator == "multiply" and a * c == 0:
+            self._lines[vertex] = (a * d + b * c, b * d)
+        elif operator == "divide" and c == 0 and d != 0:
+            self._lines[vertex] = (a / d, b / d)
+        return vertex

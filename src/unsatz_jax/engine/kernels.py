@@ -1,0 +1,131 @@
+"""The two compiled entry points of fitting, and the packing of programs into their fixed-size batches."""
+
+import os
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+
+from unsatz_jax.engine.descent import Outcome, Rules, Starts, descend
+from unsatz_jax.engine.runtime import Layout, compiled, engine_settings
+from unsatz_jax.engine.schedule import Floats, Knots
+from unsatz_jax.engine.stepper import Accuracy
+from unsatz_jax.engine.sweep import Design, Subject, measure, predict
+from unsatz_jax.engine.tape import Shape
+
+# Items in one call, and the bytes that they may take together.
+_CAPACITY = {Layout.SERIAL: (32, 2**23), Layout.WIDE: (2048, 2**32)}
+
+
+def _descend_one(design: Design, shared: tuple[Knots, Accuracy, Rules], item: tuple[Subject, Starts]) -> Outcome:
+    (knots, accuracy, rules), (subject, starts) = shared, item
+
+    def measure_at(theta: Any, live: Any, to_beat: Any) -> Any:
+        return measure(design, knots, accuracy, subject, theta, live, jax.numpy.asarray(starts.nudge), to_beat)
+
+    return descend(measure_at, starts, rules, design.layout)
+
+
+def _predict_one(design: Design, shared: tuple[Knots, Accuracy], item: tuple[Subject, Any]) -> Any:
+    return predict(design, *shared, *item)
+
+
+def _map(one: Callable[..., Any], design: Design, shared: Any, items: Any, count: Any) -> Any:
+    return design.layout.map(partial(one, design), shared, items, count)
+
+
+run_kernel = compiled(_map, "one", "design")
+
+
+_compile_locks: defaultdict[Any, threading.Lock] = defaultdict(threading.Lock)
+_compiled: set[Any] = set()
+
+
+@dataclass(frozen=True)
+class Worker:
+    """Where kernels run. With more than one thread, each list of items is split among them."""
+
+    device: Any
+    layout: Layout
+    threads: int = 1
+
+
+def available_workers(layout: Layout | None = None) -> list[Worker]:
+    """One for each core, or two for each GPU, so that one prepares a batch while the other's runs."""
+    chosen = jax.config.jax_default_device  # type: ignore[attr-defined]
+    devices = [chosen] if hasattr(chosen, "platform") else jax.local_devices(backend=chosen)
+    if devices[0].platform != "cpu":
+        return [Worker(device, layout or Layout.WIDE) for device in devices * 2]
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return [Worker(devices[i % len(devices)], layout or Layout.SERIAL) for i in range(max(cores, len(devices)))]
+
+
+def lone_worker() -> Worker:
+    """For a single program, which is too narrow for a GPU: the CPU, with all its cores."""
+    with jax.default_device("cpu"):
+        workers = available_workers()
+    return replace(workers[0], threads=len(workers))
+
+
+@dataclass(frozen=True)
+class Kernels:
+    """Runs lists of items that share a shape and a schedule."""
+
+    worker: Worker
+    shape: Shape
+    knots: Knots
+    implicit: bool
+
+    def descend(self, items: Sequence[tuple[Subject, Starts]], accuracy: Accuracy, rules: Rules) -> list[Outcome]:
+        if not items:
+            return []
+        unknowns, starts = items[0][1].theta.shape
+        floats = 6 * unknowns**2 * starts
+        if self.worker.layout is Layout.WIDE:
+            rows = self.shape.registers + 16 * self.shape.states + 2 * self.shape.params
+            floats += rows * (1 + self.shape.params) * starts * self.knots.times.shape[1]
+        # One type for each number, whichever way it was written, so that none causes another compilation.
+        rules = Rules(*map(float, rules))
+        return self._run(_descend_one, (self.knots, accuracy, rules), items, floats)
+
+    def predict(self, items: Sequence[tuple[Subject, Floats]], accuracy: Accuracy) -> list[tuple[Floats, int]]:
+        return self._run(_predict_one, (self.knots, accuracy), items, 2 * self.knots.observed.size) if items else []
+
+    def _run(self, one: Callable[..., Any], shared: Any, items: Sequence[Any], floats: int) -> list[Any]:
+        device, layout, threads = self.worker.device, self.worker.layout, self.worker.threads
+        design = Design(self.shape, layout, self.implicit)
+        leaves, structure = jax.tree.flatten(items[0])
+        most, budget = _CAPACITY[layout]
+        fitting = max(1, budget // (8 * (floats + sum(leaf.size for leaf in leaves))))
+        capacity = min(most, 1 << fitting.bit_length() - 1)
+        if layout is Layout.WIDE:
+            # Here padding is computed too, so a short list gets a narrower batch.
+            capacity = min(capacity, next(size for size in (16, 256, most) if size >= min(len(items), most)))
+        share = capacity if threads == 1 else min(capacity, -(-len(items) // (4 * threads)))
+        signature = (one, design, device, capacity, self.knots.observed.shape, *(leaf.shape for leaf in leaves))
+
+        def run(first: int) -> list[Any]:
+            batch = [structure.flatten_up_to(item) for item in items[first : first + share]]
+            padding = capacity - len(batch)
+            stacked = [np.array(column + column[:1] * padding) for column in zip(*batch, strict=True)]
+            # Threads that need a kernel wait for the one that is compiling it.
+            first_use = nullcontext() if signature in _compiled else _compile_locks[signature]
+            with first_use, engine_settings(), jax.default_device(device):
+                results = run_kernel(one, design, shared, structure.unflatten(stacked), np.int32(len(batch)))
+                _compiled.add(signature)
+            arrays, result_structure = jax.tree.flatten(results)
+            arrays = [np.asarray(array) for array in arrays]
+            return [result_structure.unflatten([array[i] for array in arrays]) for i in range(len(batch))]
+
+        firsts = range(0, len(items), share)
+        if threads == 1 or len(firsts) == 1:
+            return [result for first in firsts for result in run(first)]
+        with ThreadPoolExecutor(threads) as pool:
+            return [result for batch in pool.map(run, firsts) for result in batch]

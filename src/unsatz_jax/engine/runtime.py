@@ -1,0 +1,118 @@
+"""How the engine's functions are compiled, and the JAX settings under which they run."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from enum import Enum
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.experimental.xla_metadata import set_xla_metadata
+from jax.flatten_util import ravel_pytree
+
+Result = TypeVar("Result")
+
+# Level 3 unrolls the short loops over lanes before it would vectorise them. Cores are shared out by
+# giving each its own programs, so a kernel must not split itself over them.
+_CPU_OPTIONS = {
+    "xla_backend_optimization_level": 2,
+    "xla_cpu_copy_insertion_use_region_analysis": True,
+    "xla_cpu_prefer_vector_width": 512,
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner,while-loop-invariant-code-motion",
+}
+
+
+@contextmanager
+def engine_settings() -> Iterator[None]:
+    """float64 and JAX's usual rules, in this thread only, whatever the caller has set."""
+    with (
+        jax.enable_x64(True),
+        jax.numpy_rank_promotion("allow"),
+        jax.numpy_dtype_promotion("standard"),
+        jax.debug_nans(False),
+        jax.debug_infs(False),
+        jax.disable_jit(False),
+        jax.transfer_guard("allow"),
+    ):
+        yield
+
+
+def compiled(function: Callable[..., Result], *static: str) -> Callable[..., Result]:
+    return jax.jit(function, static_argnames=static, compiler_options=_CPU_OPTIONS)
+
+
+def as_one_kernel(function: Callable[..., Result], *args: Any) -> Result:
+    """Call a function so that XLA's CPU back end emits it, loops and all, as one piece of machine code.
+
+    Otherwise a scheduler runs each small operation, which costs an interpreter more than its arithmetic.
+    The function must not sort, scatter or call LAPACK.
+    """
+    # XLA aborts on such a call if it has an argument that it never reads, so all travel as one.
+    flat, unflatten = ravel_pytree(args)
+    result: Result = set_xla_metadata(  # type: ignore[no-untyped-call]
+        jax.jit(lambda flat: function(*unflatten(flat)))(flat), xla_cpu_small_call="true", inlineable="false"
+    )
+    return result
+
+
+class Layout(Enum):
+    """How a batch of programs is laid out.
+
+    `SERIAL` takes one program after another and branches on each opcode, which suits a CPU. `WIDE` puts
+    programs on a batch axis and selects among the results of all opcodes, which suits a GPU. There a loop
+    runs until the last program is done, so every loop's body leaves a finished lane as it is.
+    """
+
+    SERIAL = "serial"
+    WIDE = "wide"
+
+    def most(self, count: Array) -> Array:
+        """A count that serves every program in the batch. Being shared, it keeps `vmap` from masking loops."""
+        return count if self is Layout.SERIAL else lax.pmax(count, "programs")  # type: ignore[no-untyped-call]
+
+    def any(self, flags: Array) -> Array:
+        return self.most(jnp.any(flags).astype(jnp.int32)) > 0
+
+    def map(self, function: Callable[[Any, Any], Result], shared: Any, items: Any, count: Array) -> Result:
+        """`function(shared, item)` for at least the first `count` items along the leading axis."""
+        if self is Layout.WIDE:
+            return jax.vmap(function, in_axes=(None, 0), axis_name="programs")(shared, items)
+        size = len(jax.tree.leaves(items)[0])
+        once = jax.jit(function)
+
+        def in_turn(shared: Any, items: Any, count: Array) -> Result:
+            def next_item(i: Array, results: Result) -> Result:
+                result = once(shared, jax.tree.map(lambda leaf: row(leaf, i), items))
+                results = jax.tree.map(lambda rows, leaf: set_row(rows, i, leaf), results, result)
+                return results
+
+            one = jax.eval_shape(once, shared, jax.tree.map(lambda leaf: leaf[0], items))
+            empty = jax.tree.map(lambda leaf: jnp.zeros((size, *leaf.shape), leaf.dtype), one)
+            results: Result = lax.fori_loop(0, count, next_item, empty)
+            return results
+
+        return as_one_kernel(in_turn, shared, items, count)
+
+
+def when(condition: Array, update: Callable[[Result], Result], value: Result) -> Result:
+    """`update(value)` if the condition holds, else `value`.
+
+    As a loop of at most one turn this works in place, where `lax.cond` would copy. It also keeps XLA from
+    fusing what `update` reads into it, and so from computing a lane's value again for every channel.
+    """
+    updated: Result = lax.fori_loop(0, condition.astype(jnp.int32), lambda _, value: update(value), value)
+    return updated
+
+
+def row(array: Any, index: Any, axis: int = 0) -> Array:
+    return lax.dynamic_index_in_dim(array, index, axis, keepdims=False, allow_negative_indices=False)
+
+
+def set_row(array: Array, index: Any, value: Array) -> Array:
+    return lax.dynamic_update_index_in_dim(array, value, index, 0, allow_negative_indices=False)
+
+
+def set_rows(array: Array, first: int, values: Array) -> Array:
+    """Overwrite a block that starts at row `first`. Unlike `.at[].set`, this is never a scatter."""
+    return lax.dynamic_update_slice(array, values, (first,) + (0,) * (array.ndim - 1))
