@@ -4,14 +4,17 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib.metadata import version
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from unsatz_jax.analysis.fit import fit_comparing
+from unsatz_jax.analysis.fit_result import FitResult
 from unsatz_jax.analysis.options import check_effort
-from unsatz_jax.analysis.scorer import Score, Scorer
+from unsatz_jax.analysis.scorer import Score, Scorer, without_noise
 from unsatz_jax.data.dataset import ColumnScaling, Dataset, Target
 from unsatz_jax.data.files import PathLike
 from unsatz_jax.data.journal import Journal
@@ -21,7 +24,7 @@ from unsatz_jax.engine.batch import run_in_chunks
 from unsatz_jax.engine.runtime import Layout
 from unsatz_jax.errors import DataError, ProgramError
 from unsatz_jax.language.parser import parse
-from unsatz_jax.language.program import Program
+from unsatz_jax.language.program import Observation, Program
 
 
 def score(
@@ -104,12 +107,26 @@ def score(
     ranking = _rank(entries, scores, with_test=held_out is not None)
     ranking.attrs["targets"] = [target.column for target in scorer.targets]
     if journal:
-        write_csv(for_csv(ranking), out)
+        write_csv(_for_csv(ranking), out)
         journal.discard()
     return ranking
 
 
-def for_csv(ranking: pd.DataFrame) -> pd.DataFrame:
+def refit(
+    ranking: pd.DataFrame, programs: ProgramsLike, data: TableLike, *, log: Sequence[str] = (), **options: Any
+) -> FitResult:
+    """The full result of a ranking's first row, for the arguments that `score` had."""
+    best, dataset = ranking.iloc[0], Dataset(data, **options)
+    targets = _choose_targets([], dataset, ranking.attrs["targets"], log)
+    program = _parsed(load_entries(programs)[ranking.attrs["best_position"]].source)
+    assert isinstance(program, Program)
+    names = dataset.columns.predicted(program)
+    compared = {target.column: Observation(names[target.column], target.scale) for target in targets}
+    program = replace(without_noise(program), observations=tuple(compared.values()))
+    return fit_comparing(program, dataset, compared, first_start=np.array(list(best["params"].values())))
+
+
+def _for_csv(ranking: pd.DataFrame) -> pd.DataFrame:
     """The ranking with its parameters as JSON objects."""
     return ranking.assign(params=[json.dumps(params, ensure_ascii=False) for params in ranking["params"]])
 
@@ -152,7 +169,8 @@ def _rank(entries: list[Entry], scores: Mapping[Program | str, Score], with_test
         {"id": entry.id, **vars(Score("parse_error", message=entry.fault) if entry.fault else scores[entry.source])}
         for entry in entries
     ]
-    rows.sort(key=lambda row: (row["status"] != "ok", row["bic"] if row["status"] == "ok" else 0.0, row["id"]))
-    ranking = pd.DataFrame(rows).astype({"n": "Int64", "k": "Int64"})
+    ranking = pd.DataFrame(rows).astype({"n": "Int64", "k": "Int64"}).sort_values(["bic", "id"], kind="stable")
+    ranking.attrs["best_position"] = int(ranking.index[0])
+    ranking = ranking.reset_index(drop=True)
     ranking.insert(0, "rank", pd.Series(range(1, len(rows) + 1), dtype="Int64").where(ranking["status"] == "ok"))
     return ranking if with_test else ranking.drop(columns="test_sse")

@@ -88,7 +88,7 @@ class Scorer:
                     else f"it has no state or output for the target {target.column}"
                 )
         compared = [Observation(predicted[target.column], target.scale) for target in targets]
-        program = _without_noise(program)
+        program = without_noise(program)
         binding = dataset.bind(program, targets)
         if binding.dropped:
             raise DataError(f"its inputs are missing in {binding.dropped} of the compared rows")
@@ -146,7 +146,7 @@ def _fitted_value(params: dict[str, float], name: str, run: str | None, fitted_r
     return params[name] if name in params else params[f"{name}[{run}]"]
 
 
-def _without_noise(program: Program) -> Program:
+def without_noise(program: Program) -> Program:
     """The program less its noise and `observe` lines, and the parameters and inputs that serve only those."""
     noise = [o.sd for o in program.observations if o.sd is not None]
     noise += [coefficient for state in program.states for _, coefficient in state.noise]

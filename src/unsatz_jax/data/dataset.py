@@ -48,8 +48,10 @@ class Dataset:
         rename: Mapping[str, str] | None = None,
         weights: str | None = None,
         scale: ColumnScaling = "none",
+        constant: Mapping[str, float] | None = None,
     ) -> None:
-        self.table = load_table(table)
+        """`constant` adds columns that hold one value."""
+        self.table = load_table(table).assign(**(constant or {}))
         if not len(self.table):
             raise DataError("the table has no rows")
         if scale not in _SPREADS:
@@ -93,6 +95,10 @@ class Dataset:
 
     def has_values(self, column: str) -> bool:
         return not np.isnan(self.values(column)).all()
+
+    def varies(self, column: str) -> bool:
+        cells = self.table[[column]].to_numpy().astype(str)
+        return bool((cells != cells[0]).any())
 
     def has_repeated_times(self) -> bool:
         return int(self.moments[-1]) + 1 < len(self.table)

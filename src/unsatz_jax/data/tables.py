@@ -21,6 +21,7 @@ _NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+−]?\d+)?")
 _DECIMAL_COMMA = r"[-+−]?\d*,\d+(?:[eE][-+−]?\d+)?"
 _DECIMAL_POINT = r"[-+−]?\d*\.\d+(?:[eE][-+−]?\d+)?"
 _THOUSANDS = r"[-+−]?[1-9]\d{0,2},\d{3}"
+_LINE = "line"  # the name of the index of a table that came from a file
 _HEAD = 60  # the lines that decide the delimiter and the header
 
 
@@ -46,9 +47,9 @@ def load_table(table: TableLike) -> pd.DataFrame:
 
 
 def _with_named_columns(frame: pd.DataFrame) -> pd.DataFrame:
-    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    named = [name for name in frame.index.names if name not in (None, _LINE) and name not in frame.columns]
     frame = frame.reset_index(named) if named else frame
-    return frame.rename(columns=lambda name: str(name).strip()).rename_axis([None] * frame.index.nlevels)
+    return frame.rename(columns=lambda name: str(name).strip())
 
 
 def _from_text(text: str, source: PathLike) -> pd.DataFrame:
@@ -94,7 +95,7 @@ def _from_records(records: list[tuple[int, list[str]]], source: PathLike) -> pd.
             raise DataError(f"{source}: a quotation mark before line {line} is never closed")
     return pd.DataFrame(
         [cells[:width] + [""] * (width - len(cells)) for _, cells in body],
-        pd.Index([line for line, _ in body], name="line"),
+        pd.Index([line for line, _ in body], name=_LINE),
         header[:width],
         dtype=object,
     )
@@ -113,7 +114,7 @@ def _with_decimal_points(frame: pd.DataFrame, delimiter: str) -> pd.DataFrame:
 
 def place(table: pd.DataFrame, position: int) -> str:
     """Where a row is, in the user's terms."""
-    return f"{table.index.name or 'row'} {table.index[position]}"
+    return f"{_LINE if table.index.name == _LINE else 'row'} {table.index[position]}"
 
 
 def _column(table: pd.DataFrame, name: str) -> "pd.Series[Any]":

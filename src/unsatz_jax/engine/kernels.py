@@ -41,7 +41,7 @@ def _map(one: Callable[..., Any], design: Design, shared: Any, items: Any, count
     return design.layout.map(partial(one, design), shared, items, count)
 
 
-run_kernel = compiled(_map, "one", "design")
+run_kernel = compiled(_map, static=("one", "design"))
 
 
 _compile_locks: defaultdict[Any, threading.Lock] = defaultdict(threading.Lock)

@@ -38,7 +38,7 @@ def engine_settings() -> Iterator[None]:
         yield
 
 
-def compiled(function: Callable[..., Result], *static: str) -> Callable[..., Result]:
+def compiled(function: Callable[..., Result], static: tuple[str, ...]) -> Callable[..., Result]:
     return jax.jit(function, static_argnames=static, compiler_options=_CPU_OPTIONS)
 
 

@@ -89,6 +89,12 @@ def at_rest(registers: Array, y: Array, fate: Array, accuracy: Accuracy) -> Moti
     return Motion(registers, y, slopes[0], slopes, jnp.zeros_like(y[:, 0]), jnp.inf * lanes, accuracy.steps * lanes, fate)
 
 
+def inside(t: Array, t0: Array, t1: Array) -> Array:
+    """A time kept off the ends of its interval, so that it is on the right side of a switch at either."""
+    margin = jnp.minimum(4e-16 * jnp.maximum(jnp.abs(t0), jnp.abs(t1)) + 1e-300, 0.25 * (t1 - t0))
+    return jnp.clip(t, t0 + margin, t1 - margin)
+
+
 @dataclass(frozen=True)
 class Stepper:
     interpreter: Interpreter
@@ -98,9 +104,6 @@ class Stepper:
     def advance(self, motion: Motion, t0: Array, t1: Array, stale: Array) -> tuple[Motion, Array]:
         """Take each live lane from t0 to t1. `stale`, before and after, says that the first slope is out of date."""
         span = t1 - t0
-        # Stages stay inside the interval, so that each sees the right side of a switch at its ends.
-        margin = jnp.minimum(4e-16 * jnp.maximum(jnp.abs(t0), jnp.abs(t1)) + 1e-300, 0.25 * span)
-        inside = (t0 + margin, t1 - margin)
 
         def moving(motion: Motion, elapsed: Array) -> Array:
             return (motion.fate == Fate.ALIVE) & (elapsed < span)
@@ -110,7 +113,7 @@ class Stepper:
             active = moving(motion, elapsed)
             lands = 1.05 * motion.step >= span - elapsed
             h = jnp.where(active, jnp.where(lands, span - elapsed, motion.step), 0.0)
-            motion, error = self._stages(motion, t0 + elapsed, h, inside, first_stage)
+            motion, error = self._stages(motion, t0 + elapsed, h, (t0, t1), first_stage)
             motion, accepted = self._judge(motion, error, h, active, h <= _SHORTEST_STEP * elapsed, lands)
             return motion, jnp.where(accepted, jnp.where(lands, span, elapsed + h), elapsed), jnp.int32(1)
 
@@ -131,20 +134,20 @@ class Stepper:
         return registers, self.interpreter.results(registers, Section.DRIFT)
 
     def _stages(
-        self, motion: Motion, t: Array, h: Array, inside: tuple[Array, Array], first_stage: Array
+        self, motion: Motion, t: Array, h: Array, interval: tuple[Array, Array], first_stage: Array
     ) -> tuple[Motion, Array]:
         """Leaves the step's result in the state registers, and returns its error, [state, lane]."""
         method, place = self.accuracy.method, self.interpreter.place
         registers = motion.registers
         if self.implicit:
-            registers = place(registers, jnp.clip(t, *inside), motion.y)
+            registers = place(registers, inside(t, *interval), motion.y)
             jacobian = self.interpreter.jacobian(registers)
             factors = factor(jnp.eye(len(jacobian))[:, :, None] - h * method.diagonal * jacobian)
 
         def stage(s: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
             registers, slopes, error = carry
             y = lax.switch(s, _COMBINATIONS, motion.y, h, row(method.weights, s), slopes)
-            time = jnp.clip(t + row(method.nodes, s) * h, *inside)
+            time = inside(t + row(method.nodes, s) * h, *interval)
             if self.implicit:
                 gain = jnp.where(s == 0, 0.0, h * method.diagonal)
                 guess = y + jnp.where(s == 0, 0.0, gain * row(slopes, jnp.maximum(s - 1, 0)))

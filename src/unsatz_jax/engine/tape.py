@@ -87,6 +87,7 @@ class Lowered:
     shape: Shape
     tape: Tape
     params: tuple[str, ...]
+    increments: int
     switch_times: tuple[float, ...]
 
 
@@ -156,7 +157,7 @@ def lower_to_tape(
         np.array(results[Section.ROW][len(states) :], np.int32),
         diffusion,
     )
-    return Lowered(shape, tape, params, tuple(sorted(filter(math.isfinite, graph.switch_times))))
+    return Lowered(shape, tape, params, len(increments), tuple(sorted(filter(math.isfinite, graph.switch_times))))
 
 
 class _Assembler:

@@ -1,0 +1,195 @@
+"""Fit one program to a table."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from unsatz_jax.analysis.fit_result import FitResult
+from unsatz_jax.analysis.options import check_effort
+from unsatz_jax.analysis.statistics import (
+    OUTCOMES,
+    bic,
+    cell_count,
+    negative_log_likelihood,
+    standard_errors,
+    undetermined,
+    unknown_names,
+)
+from unsatz_jax.data.dataset import Binding, ColumnScaling, Dataset, Target
+from unsatz_jax.data.programs import ProgramLike, load_program
+from unsatz_jax.data.tables import TableLike
+from unsatz_jax.engine.kernels import lone_worker
+from unsatz_jax.engine.plans import THOROUGH
+from unsatz_jax.engine.problem import Problem, build_problem
+from unsatz_jax.engine.schedule import Floats
+from unsatz_jax.engine.search import Solution, search
+from unsatz_jax.errors import DataError
+from unsatz_jax.language.program import Observation, Program, suggestion
+
+
+def fit(
+    program: ProgramLike,
+    data: TableLike,
+    *,
+    starts: int = 64,
+    seed: int = 0,
+    time: str | None = None,
+    by: str | None = None,
+    rename: Mapping[str, str] | None = None,
+    weights: str | None = None,
+    scale: ColumnScaling = "none",
+) -> FitResult:
+    """Fit a law or an ODE by multistart least squares, or by likelihood if it gives noise levels.
+
+    Args:
+        program: a `Program`, its text, or a `.uz` file.
+        data: a DataFrame or a file, with a row for each time or condition.
+        starts: the number of starting points. The first has the declared values.
+        seed: the seed of the other starting points.
+        time: the time column; by default `t` or `time`.
+        by: the column that separates runs which share the parameters; by default `experiment`.
+        rename: the column for each name in the program that differs from it, as in `{"I": "cases"}`.
+        weights: a column by which each row's squared residuals are multiplied.
+        scale: divide each column's residuals by its "std", "range" or "max".
+    """
+    check_effort(starts, seed)
+    program = load_program(program)
+    if program.increments:
+        raise DataError(
+            "least squares on one path does not estimate an SDE. Remove its noise terms to fit the drift as an ODE."
+        )
+    dataset = Dataset(data, time=time, by=by, rename=rename, weights=weights, scale=scale)
+    return fit_comparing(program, dataset, _comparisons(program, dataset), starts=starts, seed=seed)
+
+
+def fit_comparing(
+    program: Program, dataset: Dataset, compared: Mapping[str, Observation], *, starts: int = 1, seed: int = 0,
+    first_start: Floats | None = None,
+) -> FitResult:  # fmt: skip
+    """Fit to the given columns. `first_start` has a value for each unknown."""
+    binding = dataset.bind(program, [Target(column, observation.scale) for column, observation in compared.items()])
+    if not cell_count(binding.rows):
+        raise DataError("nothing to compare: every measurement has a weight of zero or lacks an input")
+    problem = build_problem(program, binding.rows, list(compared.values()), binding.first_states, starts=starts, seed=seed)
+    if first_start is not None:
+        problem.starts[: problem.unknowns, 0] = first_start
+    (solution,) = search([problem], THOROUGH, lone_worker())
+    result = FitResult(
+        *OUTCOMES[solution.fate],
+        compared={observation.name: column for column, observation in compared.items()},
+        n=cell_count(binding.rows),
+        k=problem.unknowns,
+        starts=problem.starts.shape[1],
+        program=program,
+        dataset=dataset,
+    )
+    if result.status == "ok":
+        result = _with_estimates(result, problem, solution, binding)
+    return replace(result, notes=list(_notes(result, binding, solution)))
+
+
+def fit_each(program: ProgramLike, data: TableLike, each: str, **options: Any) -> dict[str, FitResult]:
+    """Fit separately to each group of rows that shares a value in the column `each`. Takes `fit`'s options.
+
+    A group that cannot be fitted gets the status `data_error`, unless that is so for all of them.
+    """
+    program, groups = load_program(program), Dataset(data, by=each)
+    results, errors = {}, []
+    for run, table in groups.table.groupby(groups.run):
+        label = groups.run_names[run]  # type: ignore[call-overload]
+        try:
+            results[label] = fit(program, table, **options)
+        except DataError as error:
+            errors.append(error)
+            results[label] = FitResult("data_error", str(error), {}, 0, 0, 0, program, groups)
+    if len(errors) == len(results):
+        raise errors[0]
+    return results
+
+
+def _comparisons(program: Program, dataset: Dataset) -> dict[str, Observation]:
+    """Each column to compare, and how."""
+    columns, names = dataset.columns, [*program.predicted, *(variable.name for variable in program.inputs)]
+    for name in columns.renamed.keys() - names:
+        raise DataError(f"--map: the program has no state, output or input {name}.{suggestion(name, names)}")
+    declared = {observation.name: observation for observation in program.observations}
+    predicted = columns.predicted(program)
+    for name in declared.keys() - predicted.values():
+        raise DataError(f"{name} is observed, but has no column. Pass --map {name}=COLUMN. {columns.listing()}")
+    compared = {c: declared.get(name, Observation(name)) for c, name in predicted.items() if dataset.has_values(c)}
+    if not compared:
+        raise DataError(
+            f"nothing to compare: no column with values is named after {' or '.join(program.predicted[:10])}. "
+            f"Pass --map NAME=COLUMN. {columns.listing()}"
+        )
+    lacking = [observation.name for observation in compared.values() if observation.sd is None]
+    if 0 < len(lacking) < len(compared):
+        raise DataError(f"some compared columns have a noise level, so all need one. Add: observe {lacking[0]} sd ...")
+    return compared
+
+
+def _with_estimates(result: FitResult, problem: Problem, solution: Solution, binding: Binding) -> FitResult:
+    rows, theta, names = problem.rows, solution.theta, unknown_names(problem, result.dataset.run_names)
+    has_noise_levels = solution.readouts.shape[1] > rows.observed.shape[1]
+    free = (theta > problem.low[: len(theta)]) & (theta < problem.high[: len(theta)])
+    freedom = result.n - int(free.sum())
+    variance = 1.0 if has_noise_levels else solution.sse / freedom if freedom > 0 else math.nan
+    errors = np.full(len(theta), np.nan)
+    errors[free] = standard_errors(solution.curvature[np.ix_(free, free)], variance)
+    params = dict(zip(names, theta.tolist(), strict=True))
+    return replace(
+        result,
+        sse=solution.sse,
+        bic=bic(solution.sse, rows, result.k),
+        nll=negative_log_likelihood(rows, solution.readouts) if has_noise_levels else None,
+        params=params,
+        stderr=dict(zip(names, errors.tolist(), strict=True)),
+        at_bound=[name for name, is_free in zip(names, free, strict=True) if not is_free],
+        undetermined=[name for name, flag in zip(names, undetermined(problem, theta, errors), strict=True) if flag],
+        starts_agreed=solution.agreed,
+        converged=solution.converged,
+        program=result.program.with_values({name: value for name, value in params.items() if "[" not in name}),
+        residuals=_residuals(result, binding, solution),
+    )
+
+
+def _residuals(result: FitResult, binding: Binding, solution: Solution) -> pd.DataFrame:
+    """`row` is a position in the table. Values are on the scale of comparison, and without weights."""
+    rows = binding.rows
+    row, target = np.nonzero(rows.weights)
+    observed, predicted = rows.observed[row, target], solution.readouts[row, target]
+    cells = {"row": binding.positions[row], "name": np.array(list(result.compared))[target]}
+    frame = pd.DataFrame(cells | {"observed": observed, "predicted": predicted, "residual": observed - predicted})
+    return frame.sort_values("row", kind="stable", ignore_index=True)
+
+
+def _notes(result: FitResult, binding: Binding, solution: Solution) -> Iterator[str]:
+    dataset, program = result.dataset, result.program
+    columns = dataset.columns
+    if binding.first_states:
+        yield f"The initial values of {', '.join(binding.first_states)} come from each experiment's first row."
+    used = {*columns.match(program).values(), columns.time, columns.by, columns.weights}
+    if unused := [c for c in columns.headers if c not in used and dataset.varies(c)]:
+        yield f"Columns not used: {', '.join(unused[:20])}."
+    if binding.dropped:
+        yield f"{binding.dropped} row(s) lack an input and were left out."
+    if program.states and dataset.has_repeated_times():
+        yield "Rows with the same time are taken as replicates. If they are separate runs, pass --by NAME."
+    for jump, fires in zip(program.jumps, binding.rows.feeds[:, len(program.inputs) :].T, strict=True):
+        if len(fires) > 2 and fires.all():
+            yield f"The jump of {jump.state} fires at every row. Leave its input empty where there is no dose."
+    if result.status != "ok":
+        return
+    if solution.stiff:
+        yield "The equations are stiff, and were solved implicitly."
+    if not result.converged:
+        yield "The best start was still improving when its iterations ran out."
+    if solution.rival is not None and not result.undetermined:
+        values = ", ".join(f"{name} = {value:.4g}" for name, value in zip(result.params, solution.rival, strict=True))
+        yield f"Other values fit equally well: {values[:300]}. Narrower ranges can rule them out."
+    if result.starts_agreed == 1 and result.starts > 1:
+        yield "Only one start found this optimum, so there may be a better one. Try more --starts."

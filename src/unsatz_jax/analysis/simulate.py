@@ -1,0 +1,124 @@
+"""Run a program, on a grid of times or at the rows of a table."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from unsatz_jax.analysis.options import check_seed
+from unsatz_jax.data.dataset import Dataset
+from unsatz_jax.data.programs import ProgramLike, load_program
+from unsatz_jax.data.tables import TableLike
+from unsatz_jax.engine.schedule import Floats
+from unsatz_jax.engine.simulation import simulate_rows
+from unsatz_jax.errors import DataError
+from unsatz_jax.language.program import Program
+
+MAX_ROWS = 20_000_000
+
+
+def simulate(
+    program: ProgramLike,
+    at: TableLike | None = None,
+    *,
+    until: float | None = None,
+    every: float | None = None,
+    params: Mapping[str, float] | None = None,
+    paths: int = 1,
+    dt: float | None = None,
+    seed: int = 0,
+    rtol: float = 1e-9,
+    time: str | None = None,
+    by: str | None = None,
+    rename: Mapping[str, str] | None = None,
+) -> pd.DataFrame:
+    """Simulate a law, an ODE or an SDE.
+
+    Args:
+        program: a `Program`, its text, or a `.uz` file.
+        at: a table of times, inputs and first rows. The result has a row for each of its rows, in its order.
+        until: without `at`, the last time. The first is that of the initial values, or zero.
+        every: the spacing of the times; by default a hundredth of the run.
+        params: values for parameters and constants, and for inputs that are to be constant. The key
+            `"ka[label]"` gives one experiment's value of a parameter that has one per experiment.
+        paths: the number of paths of an SDE. With more than one, the result has a `path` column.
+        dt: the longest Euler-Maruyama step.
+        seed: the seed of an SDE's noise.
+        rtol: the relative tolerance of an ODE's steps.
+
+    The other arguments are those of `fit`.
+
+    Returns:
+        The experiment, time and input columns, and then a column for each state and output.
+    """
+    program = load_program(program)
+    check_seed(seed)
+    if paths < 1 or (paths > 1 and not program.increments):
+        raise DataError("--paths is at least 1, and more only for a program with noise")
+    if not (1e-13 <= rtol <= 0.1 and (dt is None or 0 < dt < math.inf)):
+        raise DataError("--rtol is between 1e-13 and 0.1, and --dt is positive")
+    if (at is None) == (until is None) or (at is not None and every is not None):
+        raise DataError("give either --until T --every DT, or --at DATA")
+    values = dict(params or {})
+    constant = {v.name: values.pop(v.name) for v in program.inputs if v.name in values}
+    if at is None:
+        assert until is not None
+        dataset = Dataset(_grid(program, until, every, constant), constant=constant)
+    else:
+        dataset = Dataset(at, time=time, by=by, rename=rename, constant=constant)
+    if len(dataset.table) * paths > MAX_ROWS:
+        raise DataError(f"the result would have more than the limit of {MAX_ROWS:,} rows")
+
+    program, run_values = _with_values(program, values, dataset.run_names)
+    binding = dataset.bind(program, ())
+    results = simulate_rows(
+        program, binding.rows, run_values, binding.first_states, rtol=rtol, paths=paths, step=dt, seed=seed
+    )[:, np.argsort(binding.positions)]
+
+    columns, found = dataset.columns, dataset.columns.match(program)
+    numeric = [*([columns.time] if program.states else []), *(found[v.name] for v in program.inputs)]
+    frame = pd.DataFrame({name: dataset.values(name) for name in numeric}, index=range(len(dataset.table)))
+    if columns.by and columns.by not in frame:
+        frame.insert(0, columns.by, dataset.table[columns.by].to_numpy())
+    if paths > 1:
+        frame = frame.iloc[np.tile(frame.index, paths)].reset_index(drop=True)
+        label = "path_" if "path" in (*frame, *program.predicted) else "path"
+        frame.insert(0, label, np.repeat(np.arange(paths), len(dataset.table)))
+    predicted = pd.DataFrame(results.transpose(2, 1, 0).reshape(len(frame), -1), columns=list(program.predicted))
+    return pd.concat([frame.rename(columns={name: f"{name}_" for name in program.predicted}), predicted], axis=1)
+
+
+def _grid(program: Program, until: float, every: float | None, constant: Mapping[str, float]) -> pd.DataFrame:
+    if not program.states:
+        raise DataError("a law has no time to run over. Give its inputs with --at DATA.")
+    if program.jumps:
+        raise DataError("jumps fire at the rows of a table. Give the times and the doses with --at DATA.")
+    for variable in program.inputs:
+        if variable.name not in constant:
+            raise DataError(f"the input {variable.name} needs values: pass --at DATA, or --set {variable.name}=VALUE")
+    t0 = program.t0 or 0.0
+    every = (until - t0) / 100 if every is None else every
+    if not (t0 < until < math.inf and 0 < every < math.inf):
+        raise DataError(f"--until is after the start, t = {t0:g}, and --every is positive")
+    if (until - t0) / every > MAX_ROWS:
+        raise DataError(f"the result would have more than the limit of {MAX_ROWS:,} rows")
+    times = t0 + every * np.arange(math.floor((until - t0) / every + 1e-9) + 1)
+    # Rounding turns 0.30000000000000004 into the 0.3 that was meant.
+    digits = 14 - math.floor(math.log10(max(abs(t0), abs(until))))
+    return pd.DataFrame({"t": np.maximum(times.round(digits), t0) if digits < 300 else times})
+
+
+def _with_values(program: Program, values: dict[str, float], runs: list[str]) -> tuple[Program, dict[str, Floats]]:
+    """The program with the given values, and each parameter's value in each run."""
+    per_run = {p.name for p in program.params if p.per_experiment}
+    own = {key: value for key, value in values.items() if "[" in key and key.partition("[")[0] in per_run}
+    program = program.with_values({key: value for key, value in values.items() if key not in own})
+    run_values = {}
+    for parameter in program.params:
+        found = [own.get(f"{parameter.name}[{run}]", parameter.value) for run in runs]
+        if None in found:
+            name = parameter.name
+            raise DataError(f"the parameter {name} has no value. Write param {name} = ..., or pass --set {name}=VALUE.")
+        run_values[parameter.name] = np.array(found, float)
+    return program, run_values

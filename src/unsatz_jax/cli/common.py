@@ -1,0 +1,67 @@
+"""Arguments, options and set-up that several commands share."""
+
+import json
+import os
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from unsatz_jax.errors import DataError
+
+
+class Scale(StrEnum):
+    none = "none"
+    std = "std"
+    range = "range"
+    max = "max"
+
+
+ProgramFile = Annotated[Path, typer.Argument(metavar="PROGRAM", help="A .uz file.")]
+DataFile = Annotated[Path, typer.Argument(metavar="DATA", help="A table: CSV, TSV, Excel or Parquet.")]
+Time = Annotated[str | None, typer.Option(metavar="NAME", help="The time column, if not t or time.")]
+By = Annotated[str | None, typer.Option(metavar="NAME", help="The column that separates runs, if not experiment.")]
+Map = Annotated[list[str] | None, typer.Option("--map", metavar="NAME=COLUMN", help="The column that a name means.")]
+Weights = Annotated[str | None, typer.Option(metavar="NAME", help="A column that multiplies squared residuals.")]
+Scaling = Annotated[Scale, typer.Option(help="Divide each column's residuals by this measure of the column.")]
+Starts = Annotated[int, typer.Option(metavar="N", help="Starting points for each fit.")]
+Seed = Annotated[int, typer.Option(metavar="S", help="The seed of all random choices.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
+
+
+def listed(values: list[str] | None) -> list[str]:
+    """The items of an option that may be repeated, or given with commas."""
+    return [item.strip() for value in values or () for item in value.split(",") if item.strip()]
+
+
+def pairs(values: list[str] | None, option: str) -> dict[str, str]:
+    found = {}
+    for value in values or ():
+        for item in listed([value]) if value.count("=") > 1 else [value]:
+            name, sign, text = item.partition("=")
+            if not (name.strip() and sign and text.strip()):
+                raise DataError(f"{option} takes NAME=VALUE, not {item!r}")
+            found[name.strip()] = text.strip()
+    return found
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False))
+
+
+def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:
+    """Refuse, before any work, to write over a folder or over what the command reads."""
+    for output in filter(None, outputs):
+        if output.is_dir():
+            raise DataError(f"cannot write {output}: it is a folder")
+        if output.is_file() and any(source and source.exists() and output.samefile(source) for source in inputs):
+            raise DataError(f"{output} is an input of this command. Write the result to another file.")
+
+
+def use_compilation_cache() -> None:
+    """Keep compiled kernels on disk. JAX's own variables, where they are set, come first."""
+    from platformdirs import user_cache_path
+
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(user_cache_path("unsatz") / "jax"))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.05")

@@ -1,0 +1,29 @@
+"""The entry point: it gathers the commands, and turns errors into messages and exit codes."""
+
+import sys
+
+import typer
+
+from unsatz_jax.cli.check import check
+from unsatz_jax.cli.fit import fit
+from unsatz_jax.cli.score import score
+from unsatz_jax.cli.simulate import simulate
+from unsatz_jax.errors import SimulationError, UnsatzError
+
+app = typer.Typer(
+    help="Write scientific models as short programs; fit, simulate and rank thousands at a time.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (check, simulate, fit, score):
+    app.command()(command)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="unsatz")
+    except UnsatzError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(1 if isinstance(error, SimulationError) else 2)

@@ -1,0 +1,112 @@
+"""`unsatz score`"""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from unsatz_jax.cli.common import (
+    AsJson,
+    By,
+    DataFile,
+    Map,
+    Scale,
+    Scaling,
+    Seed,
+    Starts,
+    Time,
+    Weights,
+    check_outputs,
+    listed,
+    pairs,
+    print_json,
+    use_compilation_cache,
+)
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def score(
+    programs: Annotated[Path, typer.Argument(help='A folder of .uz files, or JSON Lines of {"id", "program"}.')],
+    data: DataFile,
+    out: Annotated[
+        Path | None, typer.Option(metavar="F.csv", help="Write every row here. An interrupted run then resumes.")
+    ] = None,
+    targets: Annotated[
+        list[str] | None, typer.Option(metavar="A,B", help="The columns to compare, if not those that most predict.")
+    ] = None,
+    log: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Targets to compare on a log scale.")] = None,
+    test: Annotated[Path | None, typer.Option(metavar="DATA", help="Held-out data, for a test_sse.")] = None,
+    starts: Starts = 16,
+    seed: Seed = 0,
+    time: Time = None,
+    by: By = None,
+    rename: Map = None,
+    weights: Weights = None,
+    scale: Scaling = Scale.none,
+    top: Annotated[int, typer.Option(metavar="N", min=0, help="The rows to show.")] = 10,
+    plot: Annotated[Path | None, typer.Option(metavar="F.png", help="Draw the fit of the best program.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Fit many programs to one table, and rank them by BIC."""
+    check_outputs([out, plot], [programs, data, test])
+    use_compilation_cache()
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    from unsatz_jax.analysis.score import refit, score
+
+    options: dict[str, Any] = {"time": time, "by": by, "weights": weights, "scale": scale.value}
+    options |= {"rename": pairs(rename, "--map"), "log": listed(log)}
+    bar = Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True))
+    task = bar.add_task("Fitting")
+
+    def progress(done: int, total: int) -> None:
+        bar.update(task, completed=done, total=total)
+        bar.start()
+
+    try:
+        ranking = score(
+            programs, data, targets=listed(targets), test=test, starts=starts, seed=seed, out=out, progress=progress,
+            **options,
+        )  # fmt: skip
+    except KeyboardInterrupt:
+        print("Interrupted. Run the same command to go on." if out else "Interrupted.", file=sys.stderr)
+        raise typer.Exit(130) from None
+    finally:
+        if bar.live.is_started:
+            bar.stop()
+    print(f"compared: {', '.join(ranking.attrs['targets']) or 'nothing'}", file=sys.stderr if as_json else sys.stdout)
+    if as_json:
+        print_json(json.loads(json.dumps(ranking.to_dict("records")), parse_constant=lambda _: None))
+    else:
+        _show(ranking, top)
+    if plot and ranking["status"].iloc[0] == "ok":
+        from unsatz_jax.report.figures import plot_fit
+
+        plot_fit(refit(ranking, programs, data, **options), plot, title=f"rank 1: {ranking['id'].iloc[0]}")
+
+
+def _show(ranking: "pd.DataFrame", top: int) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    def text(value: object) -> str:
+        return "".join(character if character.isprintable() else " " for character in str(value)[:200])
+
+    console = Console(markup=False, emoji=False, highlight=False)
+    ranked, failed = ranking[ranking["status"] == "ok"], ranking[ranking["status"] != "ok"]
+    figures = [name for name in ("sse", "bic", "test_sse", "k") if name in ranking]
+    headers = [Column(name, justify="right", no_wrap=True) for name in figures]
+    table = Table(Column("rank", justify="right"), Column("id", overflow="fold"), *headers, "params", box=None)
+    for row in ranked.head(top).to_dict("records"):
+        params = " ".join(f"{name}={value:.3g}" for name, value in row["params"].items())
+        table.add_row(str(row["rank"]), text(row["id"]), *(f"{row[name]:.6g}" for name in figures), text(params))
+    if table.row_count:
+        console.print(table)
+    console.print(", ".join(f"{count} {status}" for status, count in ranking["status"].value_counts().items()))
+    for row in failed.groupby("status").head(min(top, 3)).to_dict("records"):
+        console.print(text(f"{row['id']}: {row['status']}: {row['message']}"), soft_wrap=True)

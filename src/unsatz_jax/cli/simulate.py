@@ -1,0 +1,43 @@
+"""`unsatz simulate`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from unsatz_jax.cli.common import By, Map, ProgramFile, Seed, Time, check_outputs, pairs, use_compilation_cache
+from unsatz_jax.errors import DataError
+
+
+def simulate(
+    program: ProgramFile,
+    until: Annotated[float | None, typer.Option(metavar="T", help="The last time.")] = None,
+    every: Annotated[float | None, typer.Option(metavar="DT", help="The spacing of the rows.")] = None,
+    at: Annotated[Path | None, typer.Option(metavar="DATA", help="Give a row for each row of this table.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="F.csv", help="Write here, not to standard output.")] = None,
+    values: Annotated[
+        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Set a parameter, constant or input.")
+    ] = None,
+    paths: Annotated[int, typer.Option(metavar="N", help="The number of paths of an SDE.")] = 1,
+    dt: Annotated[float | None, typer.Option("--dt", metavar="H", help="The longest step of an SDE.")] = None,
+    seed: Seed = 0,
+    rtol: Annotated[float, typer.Option(metavar="R", help="The relative tolerance of an ODE's steps.")] = 1e-9,
+    time: Time = None,
+    by: By = None,
+    rename: Map = None,
+) -> None:
+    """Run a program, and write a column for each state and output."""
+    check_outputs([out], [program, at])
+    try:
+        params = {name: float(text) for name, text in pairs(values, "--set").items()}
+    except ValueError as error:
+        raise DataError(f"--set takes numbers: {error}") from None
+    use_compilation_cache()
+    from unsatz_jax.analysis.simulate import simulate
+    from unsatz_jax.data.tables import write_csv
+
+    table = simulate(
+        program, at, until=until, every=every, params=params, paths=paths, dt=dt, seed=seed, rtol=rtol,
+        time=time, by=by, rename=pairs(rename, "--map"),
+    )  # fmt: skip
+    print(write_csv(table, out) or "", end="")
