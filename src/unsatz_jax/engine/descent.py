@@ -20,6 +20,7 @@ from unsatz_jax.engine.tape import Numbers
 _LARGEST_RADIUS = 8.0
 _SMALLEST_RADIUS = 1e-14
 _STEP_ROUNDS = 10
+_LEADING_MARGIN = 0.02  # the leading cost may come from a coarser solver
 
 
 class Rules(NamedTuple):
@@ -39,6 +40,7 @@ class Starts(NamedTuple):
     high: Numbers  # [unknown]
     live: Any  # [start]
     nudge: Numbers  # [start]
+    leading_cost: Any  # the best so far among all of the program's starts
 
 
 class Outcome(NamedTuple):
@@ -84,7 +86,8 @@ def descend(measure: Callable[[Array, Array, Array], Measure], starts: Starts, r
         proposal = _propose(theta, here, radius, starts, layout)
         enough = rules.gain * here.misfit + rules.resolution**2 * here.magnitude
         settled = ((proposal.promise >= 0) & (proposal.promise <= enough)) | (radius < _SMALLEST_RADIUS)
-        hopeless = (iteration >= rules.grace) & (here.cost - rules.patience * proposal.promise > here.cost.min())
+        leader = jnp.minimum(here.cost.min(), starts.leading_cost + _LEADING_MARGIN * here.misfit)
+        hopeless = (iteration >= rules.grace) & (here.cost - rules.patience * proposal.promise > leader)
         active &= here.fate == Fate.ALIVE
         outcome = Outcome(theta, here, converged | (active & settled), blocked)
         return _Progress(iteration + 1, outcome, proposal, radius, active & ~settled & ~(hopeless & accepted))

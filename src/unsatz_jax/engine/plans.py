@@ -7,56 +7,85 @@ from unsatz_jax.engine.stepper import Accuracy, method
 
 
 @dataclass(frozen=True)
-class Round:
-    """One descent. It takes the best `share` of the starts, and `at_least` so many if they are distinct.
+class Solver:
+    """The fields of `Accuracy`, for an explicit method."""
 
-    The other fields are those of `Accuracy` and `Rules`.
-    """
-
-    solver: str
+    name: str
     rtol: float
     floor: float
     steps: float
+
+    def accuracy(self, implicit: bool, patient: bool = False) -> Accuracy:
+        if implicit:
+            steps = min((self.steps + 100.0) * (20 if patient else 1), 50_000.0)
+            # Newton's iteration cannot settle below rounding, which a tiny floor would ask of it.
+            return Accuracy(method("KenCarp4"), self.rtol, max(self.floor, 1e-5), steps)
+        return Accuracy(method(self.name), self.rtol, self.floor, float(self.steps))
+
+
+#: The solver behind every reported figure.
+EXACT = Solver("Tsit5", 1e-9, 1e-12, 50_000)
+
+
+@dataclass(frozen=True)
+class Round:
+    """One descent. It takes the best `share` of the starts, and `at_least` so many if they are distinct.
+
+    The other fields are those of `Rules`.
+    """
+
     iterations: int
     gain: float
+    solver: Solver = EXACT
     share: float = 1.0
     at_least: int = 1
     patience: float = math.inf
     grace: int = 0
 
-    def accuracy(self, implicit: bool) -> Accuracy:
-        if implicit:
-            # Newton's iteration cannot settle below rounding, which a tiny floor would ask of it.
-            return Accuracy(method("KenCarp4"), self.rtol, max(self.floor, 1e-5), 3.0 * self.steps)
-        return Accuracy(method(self.solver), self.rtol, self.floor, float(self.steps))
-
 
 @dataclass(frozen=True)
 class Plan:
-    nudging: Round  # for the last starts, before any other round
-    scouting: tuple[Round, ...]
+    scouting: tuple[Round, ...]  # on a sample of the rows, if there are many
     polish: Round
-    stiff_share: float  # if more of the starts than this run out of steps, the problem is treated as stiff
+    nudging: Round | None = None  # for the last starts, before any other round
+    stiff_share: float = 1.0  # if more of the starts than this run out of steps, the problem counts as stiff
 
 
-#: The accuracy behind every reported figure.
-EXACT = Round("Tsit5", 1e-9, 1e-12, 50_000, iterations=30, gain=1e-10)
+@dataclass(frozen=True)
+class Effort:
+    law: Plan
+    ode: Plan
 
-#: For one program: every start runs to its end, and the best to the last digits.
-THOROUGH = Plan(
-    nudging=Round("Tsit5", 1e-4, 1e-2, 500, iterations=15, gain=1e-4, share=0.5),
-    scouting=(Round("Tsit5", 1e-6, 1e-4, 2000, iterations=200, gain=1e-8),),
-    polish=Round("Tsit5", 1e-9, 1e-12, 20_000, iterations=1000, gain=1e-19, share=0.0, at_least=4),
-    stiff_share=0.25,
+
+#: For the leaders of a problem whose winner the coarser solvers misjudged.
+SECOND_LOOK = Round(30, 1e-10, patience=10)
+
+#: For one program: every start goes on while it has a chance, and the best to the last digits.
+THOROUGH = Effort(
+    law=Plan(scouting=(Round(300, 1e-8),), polish=Round(1000, 1e-19, share=0, at_least=4, patience=1e4)),
+    ode=Plan(
+        nudging=Round(15, 1e-4, Solver("Tsit5", 1e-4, 1e-2, 300), share=0.5),
+        scouting=(
+            Round(20, 1e-6, Solver("Tsit5", 1e-4, 1e-3, 500)),
+            Round(150, 1e-7, Solver("Tsit5", 1e-6, 1e-4, 2000), patience=300, grace=2),
+        ),
+        polish=Round(50, 1e-13, share=0, at_least=4, patience=30),
+        stiff_share=0.25,
+    ),
 )
 
+_ROUGH = Solver("Bosh3", 1e-2, 1e-1, 100)
+
 #: For many programs: successive halving.
-QUICK = Plan(
-    nudging=Round("Bosh3", 1e-2, 1e-1, 100, iterations=4, gain=1e-3, share=0.25),
-    scouting=(
-        Round("Bosh3", 1e-2, 1e-1, 100, iterations=4, gain=1e-3),
-        Round("Bosh3", 3e-3, 1e-2, 300, iterations=30, gain=1e-4, share=0.25, at_least=4, patience=30, grace=3),
+QUICK = Effort(
+    law=Plan(scouting=(Round(40, 1e-5, patience=100, grace=10),), polish=Round(200, 1e-10, share=0, at_least=4, patience=100)),
+    ode=Plan(
+        nudging=Round(4, 1e-3, _ROUGH, share=0.25),
+        scouting=(
+            Round(4, 1e-3, _ROUGH),
+            Round(30, 1e-4, Solver("Bosh3", 3e-3, 1e-2, 300), share=0.25, at_least=4, patience=30, grace=3),
+        ),
+        polish=Round(30, 1e-6, Solver("Tsit5", 1e-6, 1e-4, 2000), share=0, at_least=2, patience=10),
+        stiff_share=0.75,
     ),
-    polish=Round("Tsit5", 1e-6, 1e-4, 2000, iterations=30, gain=1e-6, share=0.0, at_least=2, patience=10),
-    stiff_share=0.75,
 )

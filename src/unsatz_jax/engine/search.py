@@ -6,13 +6,14 @@ others in the call.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from unsatz_jax.engine.descent import Rules, Starts
 from unsatz_jax.engine.kernels import Kernels, Worker
-from unsatz_jax.engine.plans import EXACT, Plan, Round
+from unsatz_jax.engine.plans import EXACT, SECOND_LOOK, Effort, Plan, Round
 from unsatz_jax.engine.problem import Problem
 from unsatz_jax.engine.schedule import Floats, Integers
 from unsatz_jax.engine.stepper import Fate
@@ -77,20 +78,15 @@ class _Population:
         return self.leaders[~np.tril(~apart.any(axis=0), -1).any(axis=1)]
 
 
-def search(problems: Sequence[Problem], plan: Plan, worker: Worker) -> list[Solution]:
+def search(problems: Sequence[Problem], effort: Effort, worker: Worker) -> list[Solution]:
     """The solution of each problem. Those that share a shape and a schedule run together."""
     solutions: dict[Problem, Solution] = {}
     for group in _alike(problems):
-        populations = [_Population(problem) for problem in group]
-        found = _Search(group[0], plan, worker, implicit=False).run(populations)
-        stiff = [i for i, pair in enumerate(zip(populations, found, strict=True)) if _seems_stiff(*pair, plan)]
-        for i in stiff:
-            populations[i].restart()
-        retried = _Search(group[0], plan, worker, implicit=True).run([populations[i] for i in stiff])
-        for i, solution in zip(stiff, retried, strict=True):
-            if solution.fate == Fate.ALIVE or found[i].fate != Fate.ALIVE:
-                found[i] = solution
-        solutions.update(zip(group, found, strict=True))
+        plan = effort.ode if group[0].shape.states else effort.law
+        pending = [_Population(problem) for problem in group]
+        for implicit, patient in ((False, False), (True, False), (True, True)):
+            solutions |= _Search(group[0], plan, worker, implicit, patient).run(pending)
+            pending = [population for population in pending if population.problem not in solutions]
     return [solutions[problem] for problem in problems]
 
 
@@ -127,55 +123,44 @@ def _alike(problems: Sequence[Problem]) -> list[list[Problem]]:
     return list(groups.values())
 
 
-def _seems_stiff(population: _Population, solution: Solution, plan: Plan) -> bool:
-    if solution.fate != Fate.ALIVE:
-        return solution.fate == Fate.OUT_OF_STEPS
-    stalled = (population.fate == Fate.OUT_OF_STEPS) | population.blocked
-    return bool(population.blocked[population.within(0.0)].any() or stalled.mean() > plan.stiff_share)
-
-
+@dataclass(frozen=True)
 class _Search:
     """A plan carried out with one kind of solver, on problems that are alike."""
 
-    def __init__(self, example: Problem, plan: Plan, worker: Worker, implicit: bool) -> None:
-        self.example, self.plan, self.worker, self.implicit = example, plan, worker, implicit
+    example: Problem
+    plan: Plan
+    worker: Worker
+    implicit: bool
+    patient: bool  # the last resort, with a much larger budget of steps
 
-    def run(self, populations: list[_Population]) -> list[Solution]:
-        if self.example.shape.states and not self.implicit:
-            self._descend(populations, self.plan.nudging, self._to_nudge, nudge=True)
+    def run(self, populations: list[_Population]) -> dict[Problem, Solution]:
+        """Leaves out the problems that this solver cannot follow. Their starts stay where they have come to."""
+        if self.plan.nudging and not self.implicit:
+            self._descend(populations, self.plan.nudging, partial(_to_nudge, self.plan.nudging), nudge=True)
         for population in populations:
             population.restart()
         for scouting in self.plan.scouting:
-            self._descend(populations, scouting, self._best(scouting))
+            self._descend(populations, scouting, partial(_best, scouting))
+            populations = list(filter(self._copes, populations))
         for population in populations:
             population.agreed = len(population.within(_AGREEMENT))
-        self._descend(populations, self.plan.polish, self._best(self.plan.polish), whole=True)
+        self._descend(populations, self.plan.polish, partial(_best, self.plan.polish), whole=True)
+        populations = list(filter(self._copes, populations))
         solutions = self._verify(populations)
 
         # Where the coarser solver misjudged the winner, its rivals get another chance at full accuracy.
-        doubted = [i for i, pair in enumerate(zip(populations, solutions, strict=True)) if _misjudged(*pair)]
-        again = [populations[i] for i in doubted]
-        self._descend(again, EXACT, lambda population: population.leaders, whole=True)
-        for i, solution in zip(doubted, self._verify(again), strict=True):
-            solutions[i] = solution
-        return solutions
+        doubted = [population for population in populations if _misjudged(population, solutions[population.problem])]
+        self._descend(doubted, SECOND_LOOK, lambda population: population.leaders, whole=True)
+        solutions |= self._verify(doubted)
+        return {p: found for p, found in solutions.items() if self.patient or found.fate != Fate.OUT_OF_STEPS}
 
-    def _to_nudge(self, population: _Population) -> Integers:
-        count = population.theta.shape[1]
-        if count == 1 or population.problem.subject.state_target.max() < 0:
-            return np.arange(0)
-        return np.arange(count)[-max(1, int(count * self.plan.nudging.share)) :]
-
-    def _best(self, round_: Round) -> Callable[[_Population], Integers]:
-        def choose(population: _Population) -> Integers:
-            if round_.share == 1:
-                return population.leaders
-            count = max(round_.at_least, int(round_.share * population.theta.shape[1]))
-            chosen = population.distinct_leaders()[:count]
-            # The declared start stays while it is as good as any, so that a symmetric model keeps its labels.
-            return np.union1d(chosen, population.within(_AGREEMENT)[population.within(_AGREEMENT) == 0])
-
-        return choose
+    def _copes(self, population: _Population) -> bool:
+        if self.patient:
+            return True
+        stalled = (population.fate == Fate.OUT_OF_STEPS) | population.blocked
+        if not len(population.leaders):
+            return not stalled.any()
+        return not population.blocked[population.leaders[0]] and bool(stalled.mean() <= self.plan.stiff_share)
 
     def _descend(
         self, populations: list[_Population], round_: Round, choose: Callable[[_Population], Integers],
@@ -186,21 +171,22 @@ class _Search:
         for population in populations:
             problem, chosen = population.problem, choose(population)
             population.leaders = chosen
+            leading = np.float64(np.inf if whole else population.cost.min())
             for first in range(0, len(chosen), width):
                 members = chosen[first : first + width]
                 lanes = np.resize(members, width)
                 shares = np.where(lanes % 2, 1.0, 0.5) * nudge
                 live = np.arange(width) < len(members)
                 theta, typical = population.theta[:, lanes], population.typical[:, lanes]
-                items.append((problem.subject, Starts(theta, typical, problem.low, problem.high, live, shares)))
+                items.append((problem.subject, Starts(theta, typical, problem.low, problem.high, live, shares, leading)))
                 owners.append((population, members))
         schedule = self.example.schedule if whole else self.example.scouting
         kernels = Kernels(self.worker, self.example.shape, schedule.knots, self.implicit)
-        resolution = 0.1 * round_.rtol**1.25 if self.example.shape.states else 3e-16
+        resolution = 0.1 * round_.solver.rtol**1.25 if self.example.shape.states else 3e-16
         rules = Rules(round_.iterations, round_.gain, resolution, round_.patience, round_.grace)
         best: dict[int, float] = {}
         for (population, members), outcome in zip(
-            owners, kernels.descend(items, round_.accuracy(self.implicit), rules), strict=True
+            owners, kernels.descend(items, round_.solver.accuracy(self.implicit, self.patient), rules), strict=True
         ):
             count, measure = len(members), outcome.measure
             population.theta[:, members] = outcome.theta[:, :count]
@@ -218,12 +204,12 @@ class _Search:
             ranked = population.leaders[np.argsort(population.cost[population.leaders], kind="stable")]
             population.leaders = ranked[np.isfinite(population.cost[ranked])]
 
-    def _verify(self, populations: list[_Population]) -> list[Solution]:
+    def _verify(self, populations: list[_Population]) -> dict[Problem, Solution]:
         alive = [population for population in populations if len(population.leaders)]
         winners = [_winner(population) for population in alive]
         points = [p.theta[: p.problem.unknowns, winner] for p, winner in zip(alive, winners, strict=True)]
         checked = iter(zip(winners, evaluate([p.problem for p in alive], points, self.worker), strict=True))
-        return [self._described(p, *next(checked)) if len(p.leaders) else _failure(p) for p in populations]
+        return {p.problem: self._described(p, *next(checked)) if len(p.leaders) else _failure(p) for p in populations}
 
     def _described(self, population: _Population, winner: int, solution: Solution) -> Solution:
         count = population.problem.unknowns
@@ -239,12 +225,30 @@ class _Search:
         )
 
 
+def _to_nudge(round_: Round, population: _Population) -> Integers:
+    count = population.theta.shape[1]
+    if count == 1 or population.problem.subject.state_target.max() < 0:
+        return np.arange(0)
+    return np.arange(count)[-max(1, int(count * round_.share)) :]
+
+
+def _best(round_: Round, population: _Population) -> Integers:
+    if round_.share == 1:
+        return population.leaders
+    chosen = population.distinct_leaders()[: max(round_.at_least, int(round_.share * len(population.cost)))]
+    # The declared start stays while it is as good as any, so that a symmetric model keeps its labels.
+    is_declared = any(parameter.value is not None for parameter in population.problem.params)
+    return np.union1d(chosen, [0]) if is_declared and 0 in population.within(_AGREEMENT) else chosen
+
+
 def _winner(population: _Population) -> int:
-    """Of the starts that tie for best, the one nearest to the declared values."""
+    """Of the starts that tie for best, the declared one, or else the one that ended nearest to it."""
     tied = population.within(_TIE)
     params, first = population.problem.params, population.problem.starts[:, :1]
     if len(tied) == 1 or all(parameter.value is None for parameter in params):
         return int(tied[0])
+    if 0 in tied:
+        return 0
     declared = np.array([p.value is not None for p in params])[population.problem.subject.parameter_of]
     theta = population.theta[:, tied]
     distance = (np.abs(theta - first) / (np.abs(theta) + np.abs(first) + 1e-300))[declared].sum(axis=0)

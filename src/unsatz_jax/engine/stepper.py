@@ -63,7 +63,7 @@ class Accuracy(NamedTuple):
     """A step may err by rtol (|y| + floor peak + floor² size).
 
     `peak` is the largest that the state has been and `size` the largest peak, so no unit is assumed.
-    `steps` is what a lane may take beyond one for each row.
+    A lane may take `steps` steps, and for each row one more and a hundredth as many again.
     """
 
     method: Method
@@ -117,7 +117,8 @@ class Stepper:
             motion, accepted = self._judge(motion, error, h, active, h <= _SHORTEST_STEP * elapsed, lands)
             return motion, jnp.where(accepted, jnp.where(lands, span, elapsed + h), elapsed), jnp.int32(1)
 
-        carry = (motion._replace(steps_left=motion.steps_left + 1), jnp.zeros_like(span), 1 - jnp.int32(stale))
+        allowance = 1 + self.accuracy.steps / 100
+        carry = (motion._replace(steps_left=motion.steps_left + allowance), jnp.zeros_like(span), 1 - jnp.int32(stale))
         motion, _, first_stage = lax.while_loop(
             lambda carry: self.interpreter.layout.any(moving(carry[0], carry[1])), attempt, carry
         )
