@@ -14,7 +14,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from unsatz_jax.engine.instructions import CHEAP_INSTRUCTIONS, INSTRUCTIONS, Instruction
-from unsatz_jax.engine.runtime import Layout, row, set_row, set_rows
+from unsatz_jax.engine.runtime import Layout, copied, row, set_row, set_rows
 from unsatz_jax.engine.tape import Section, Shape, Tape
 
 
@@ -52,21 +52,20 @@ def _step(opcodes: int, layout: Layout, line: Array, registers: Array) -> Array:
         args = _operands(registers, line)
         return set_row(registers, line[1], lax.select_n(line[0], *(_execute(i, args) for i in instructions)))
 
-    # Branches return the destination too: a store with nothing to fuse into it becomes a plain memcpy.
-    def direct(instruction: Instruction, registers: Array, line: Array) -> tuple[Array, Array]:
-        return line[1], _execute(instruction, _operands(registers, line))[None]
+    def direct(instruction: Instruction, registers: Array, line: Array) -> Array:
+        return _execute(instruction, _operands(registers, line))
 
-    def costly(registers: Array, line: Array) -> tuple[Array, Array]:
+    def costly(registers: Array, line: Array) -> Array:
         # A switch of its own computes each function once per lane, and not once per channel.
         args = _operands(registers, line)
         branches = [partial(_value_and_partials, i) for i in instructions[CHEAP_INSTRUCTIONS:]]
         value, *partials = lax.switch(line[0] - CHEAP_INSTRUCTIONS, branches, *(arg[0] for arg in args))
-        return line[1], _chain(value, partials, args)[None]
+        return _chain(value, partials, args)
 
     branches: list[Callable[..., Any]] = [partial(direct, instruction) for instruction in instructions]
     if registers.shape[1] > 1:
         branches[CHEAP_INSTRUCTIONS:] = [costly]
-    return set_row(registers, *lax.switch(line[0], branches, registers, line))
+    return set_row(registers, line[1], lax.switch(line[0], branches, registers, line))
 
 
 _traced_step = jax.jit(_step, static_argnums=(0, 1))
@@ -111,6 +110,8 @@ class Interpreter:
         return registers
 
     def read(self, registers: Array, indices: Any) -> Array:
+        if self.layout is Layout.SERIAL and 0 < len(indices) <= 4:  # slices fuse where a gather does not
+            return jnp.stack([copied(row(registers, index)) for index in indices])
         return registers.at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
     def results(self, registers: Array, section: Any) -> Array:

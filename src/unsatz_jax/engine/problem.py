@@ -18,7 +18,7 @@ from unsatz_jax.language.program import Observation, Program, Variable
 
 MAX_UNKNOWNS = 1000
 _LAW_COLUMNS = 8
-_LANES = {"law": 64, "ode": 16}  # measured: wider is cheaper per lane, but a stiff lane holds up more
+_LANES = {"law": 64, "ode": 32}  # measured: wider is cheaper per lane, but a stiff lane holds up more
 _SCOUTED_ROWS = {"law": 1024, "ode": 256}
 
 

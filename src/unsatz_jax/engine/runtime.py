@@ -13,12 +13,13 @@ from jax.flatten_util import ravel_pytree
 
 Result = TypeVar("Result")
 
-# Level 3 unrolls the short loops over lanes before it would vectorise them. Cores are shared out by
-# giving each its own programs, so a kernel must not split itself over them.
 _CPU_OPTIONS = {
+    # Level 3 unrolls the short loops over lanes before it would vectorise them.
     "xla_backend_optimization_level": 2,
-    "xla_cpu_copy_insertion_use_region_analysis": True,
     "xla_cpu_prefer_vector_width": 512,
+    # Large reductions would go to a library, which `as_one_kernel` cannot call.
+    "xla_cpu_experimental_ynn_fusion_type": "",
+    # Each core has its own programs, so a kernel stays on one; and nothing may be hoisted out of `when`.
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner,while-loop-invariant-code-motion",
 }
 
@@ -109,10 +110,15 @@ def row(array: Any, index: Any, axis: int = 0) -> Array:
     return lax.dynamic_index_in_dim(array, index, axis, keepdims=False, allow_negative_indices=False)
 
 
+def copied(values: Array) -> Array:
+    """The same values. LLVM unrolls a bare copy of 32 lanes into scalar moves, but vectorises this."""
+    return jnp.where(values == values, values, jnp.nan) if values.dtype == jnp.float64 else values
+
+
 def set_row(array: Array, index: Any, value: Array) -> Array:
-    return lax.dynamic_update_index_in_dim(array, value, index, 0, allow_negative_indices=False)
+    return lax.dynamic_update_index_in_dim(array, copied(value), index, 0, allow_negative_indices=False)
 
 
 def set_rows(array: Array, first: int, values: Array) -> Array:
     """Overwrite a block that starts at row `first`. Unlike `.at[].set`, this is never a scatter."""
-    return lax.dynamic_update_slice(array, values, (first,) + (0,) * (array.ndim - 1))
+    return lax.dynamic_update_slice(array, copied(values), (first,) + (0,) * (array.ndim - 1))
