@@ -163,6 +163,8 @@ def test_boehm_nominal_parameters_give_the_published_likelihood(shared, examples
 
 
 def test_boehm_is_fitted_from_its_bounds_alone(shared, examples):
-    text = re.sub(r"(?m)^param .*", lambda line: re.sub(r" = [\d.e-]+", "", line[0]), (examples / "stat5.uz").read_text())
+    text = re.sub(
+        r"(?m)^param .*", lambda line: re.sub(r" = [\d.e-]+", "", line[0]), (examples / "stat5.uz").read_text()
+    )
     result = uz.fit(text, boehm_table(shared, "measurement", "measurement"))
     assert result.nll == pytest.approx(138.222, abs=2e-3)

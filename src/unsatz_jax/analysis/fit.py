@@ -26,7 +26,8 @@ from unsatz_jax.engine.kernels import lone_worker
 from unsatz_jax.engine.plans import THOROUGH
 from unsatz_jax.engine.problem import Problem, build_problem
 from unsatz_jax.engine.schedule import Floats
-from unsatz_jax.engine.search import Solution, search
+from unsatz_jax.engine.search import search
+from unsatz_jax.engine.solution import Solution
 from unsatz_jax.errors import DataError
 from unsatz_jax.language.program import Observation, Program, suggestion
 
@@ -74,7 +75,9 @@ def fit_comparing(
     binding = dataset.bind(program, [Target(column, observation.scale) for column, observation in compared.items()])
     if not cell_count(binding.rows):
         raise DataError("nothing to compare: every measurement has a weight of zero or lacks an input")
-    problem = build_problem(program, binding.rows, list(compared.values()), binding.first_states, starts=starts, seed=seed)
+    problem = build_problem(
+        program, binding.rows, list(compared.values()), binding.first_states, starts=starts, seed=seed
+    )
     if first_start is not None:
         problem.starts[: problem.unknowns, 0] = first_start
     (solution,) = search([problem], THOROUGH, lone_worker())
@@ -134,10 +137,9 @@ def _comparisons(program: Program, dataset: Dataset) -> dict[str, Observation]:
 
 def _with_estimates(result: FitResult, problem: Problem, solution: Solution, binding: Binding) -> FitResult:
     rows, theta, names = problem.rows, solution.theta, unknown_names(problem, result.dataset.run_names)
-    has_noise_levels = solution.readouts.shape[1] > rows.observed.shape[1]
     free = (theta > problem.low[: len(theta)]) & (theta < problem.high[: len(theta)])
     freedom = result.n - int(free.sum())
-    variance = 1.0 if has_noise_levels else solution.sse / freedom if freedom > 0 else math.nan
+    variance = 1.0 if problem.has_noise_levels else solution.sse / freedom if freedom > 0 else math.nan
     errors = np.full(len(theta), np.nan)
     errors[free] = standard_errors(solution.curvature[np.ix_(free, free)], variance)
     params = dict(zip(names, theta.tolist(), strict=True))
@@ -145,7 +147,7 @@ def _with_estimates(result: FitResult, problem: Problem, solution: Solution, bin
         result,
         sse=solution.sse,
         bic=bic(solution.sse, rows, result.k),
-        nll=negative_log_likelihood(rows, solution.readouts) if has_noise_levels else None,
+        nll=negative_log_likelihood(rows, solution.readouts) if problem.has_noise_levels else None,
         params=params,
         stderr=dict(zip(names, errors.tolist(), strict=True)),
         at_bound=[name for name, is_free in zip(names, free, strict=True) if not is_free],

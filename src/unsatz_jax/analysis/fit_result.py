@@ -74,7 +74,9 @@ class FitResult:
             return column if column in table else None
 
         rename = {name: column for name, column in columns.renamed.items() if column in table}
-        return simulate(program, table, params=self.params, time=present(columns.time), by=present(columns.by), rename=rename)
+        return simulate(
+            program, table, params=self.params, time=present(columns.time), by=present(columns.by), rename=rename
+        )
 
     def _with_fitted_start(self, table: pd.DataFrame) -> Program:
         """For a table of bare times, the program with the initial values that the fit took from the data."""
@@ -82,7 +84,10 @@ class FitResult:
         first_states = self.dataset.bind(self.program, ()).first_states
         if not first_states or any(found[name] in table for name in first_states):
             return self.program
-        states = [replace(s, initial=float(first_states[s.name][0])) if s.name in first_states else s for s in self.program.states]
+        states = [
+            replace(s, initial=float(first_states[s.name][0])) if s.name in first_states else s
+            for s in self.program.states
+        ]
         return replace(self.program, states=tuple(states), t0=float(self.dataset.times.min()))
 
     def to_dict(self) -> dict[str, Any]:
@@ -106,7 +111,9 @@ class FitResult:
         )
 
     def comparison(self) -> str:
-        pairs = (name if name == column else f"{name} with the column {column}" for name, column in self.compared.items())
+        pairs = (
+            name if name == column else f"{name} with the column {column}" for name, column in self.compared.items()
+        )
         return f"compared: {', '.join(pairs)}"
 
     def __str__(self) -> str:

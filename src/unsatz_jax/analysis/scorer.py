@@ -11,7 +11,8 @@ from unsatz_jax.data.dataset import Dataset, Target
 from unsatz_jax.engine.kernels import Worker
 from unsatz_jax.engine.plans import QUICK
 from unsatz_jax.engine.problem import Problem, build_problem
-from unsatz_jax.engine.search import Solution, evaluate, search
+from unsatz_jax.engine.search import search
+from unsatz_jax.engine.solution import Solution, evaluate
 from unsatz_jax.errors import DataError, MissingTargetError
 from unsatz_jax.language.program import Observation, Program
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from unsatz_jax.engine.problem import Problem
 from unsatz_jax.engine.schedule import Floats, Rows
-from unsatz_jax.engine.search import SOLVER_ACCURACY
+from unsatz_jax.engine.solution import SOLVER_ACCURACY
 from unsatz_jax.engine.stepper import Fate
 
 Status = Literal["ok", "parse_error", "missing_target", "data_error", "diverged", "solver_failed"]
@@ -36,7 +36,7 @@ def cell_count(rows: Rows) -> int:
 def bic(sse: float, rows: Rows, unknowns: int) -> float:
     """n ln(sse/n) + k ln n. Fits that are exact to the solver's accuracy tie, so the smaller program wins."""
     seen, n = rows.weights > 0, cell_count(rows)
-    floor = SOLVER_ACCURACY**2 * float(rows.weights[seen] @ rows.observed[seen] ** 2)
+    floor = SOLVER_ACCURACY**2 * float(np.sum(rows.weights[seen] * rows.observed[seen] ** 2))
     return n * math.log(max(sse, floor, 1e-300) / n) + unknowns * math.log(n)
 
 
@@ -63,7 +63,8 @@ def undetermined(problem: Problem, theta: Floats, errors: Floats) -> NDArray[np.
     """Unknowns whose error exceeds their range, or is so far above their size that not even that is known."""
     low, high = problem.low[: len(theta)], problem.high[: len(theta)]
     usual = np.median(np.abs(problem.starts[: len(theta)]), axis=1)
-    return (errors >= high - low) | (errors > 100 * np.maximum(np.abs(theta), usual))
+    vague: NDArray[np.bool_] = (errors >= high - low) | (errors > 100 * np.maximum(np.abs(theta), usual))
+    return vague
 
 
 def unknown_names(problem: Problem, runs: list[str]) -> list[str]:

@@ -1,10 +1,10 @@
 """A table bound to programs: its runs, their inputs and initial values, and the cells to compare."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,12 @@ from unsatz_jax.errors import DataError
 from unsatz_jax.language.program import Program
 
 ColumnScaling = Literal["none", "std", "range", "max"]
-_SPREADS = {"none": lambda _: 1.0, "std": np.std, "range": np.ptp, "max": lambda values: np.abs(values).max()}
+_SPREADS: dict[str, Callable[[Floats], Any]] = {
+    "none": lambda _: 1.0,
+    "std": np.std,
+    "range": np.ptp,
+    "max": lambda values: np.abs(values).max(),
+}
 _NUMPY_SCALES = {"asinh": "arcsinh"}
 
 
@@ -149,7 +154,9 @@ class Dataset:
         at_first_time, first_rows = self._first_moments
         cure = f"Write {state}({self.times.min() if t0 is None else t0:g}) = ..., with a number or a parameter"
         if column is None:
-            raise DataError(f"the state {state} has no initial value and no column. {cure}, or pass --map {state}=COLUMN.")
+            raise DataError(
+                f"the state {state} has no initial value and no column. {cure}, or pass --map {state}=COLUMN."
+            )
         given = at_first_time[~np.isnan(self.values(column)[at_first_time])][::-1]
         values = np.full(len(first_rows), np.nan)
         values[self.run[given]] = self.values(column)[given]
@@ -157,7 +164,9 @@ class Dataset:
             values[self.times[first_rows] != t0] = np.nan
         for run in np.flatnonzero(np.isnan(values))[:1]:
             when = "in the first row" if t0 is None else f"at t = {t0:g}"
-            raise DataError(f"the state {state} has no initial value, and no {column} {when}{self._run_name(run)}. {cure}.")
+            raise DataError(
+                f"the state {state} has no initial value, and no {column} {when}{self._run_name(run)}. {cure}."
+            )
         return values
 
     def _build_rows(
@@ -166,7 +175,10 @@ class Dataset:
     ) -> tuple[Rows, Integers, int]:  # fmt: skip
         in_time = dynamic or (any(np.isnan(self.values(column)).any() for column in inputs) and self._is_series())
         order = self.time_order if in_time else np.argsort(self.run, kind="stable")
-        feeds = [self._held(column, dynamic and column in held) if in_time else self.values(column)[order] for column in inputs]
+        feeds = [
+            self._held(column, dynamic and column in held) if in_time else self.values(column)[order]
+            for column in inputs
+        ]
         feeds += [self._fires(columns) for columns in triggers]
         feed_table = np.array(feeds).reshape(len(feeds), len(order)).T
         measured, observed, weights = (table[order] for table in self.cells(targets))
@@ -232,7 +244,7 @@ class Dataset:
                         "is undefined. Empty that cell, or compare on a scale such as log1p or asinh."
                     )
             if seen.any():
-                spread = self.spreads.setdefault(target, float(_SPREADS[self.scale](observed[seen, i])))  # type: ignore[no-untyped-call]
+                spread = self.spreads.setdefault(target, float(_SPREADS[self.scale](observed[seen, i])))
                 if spread == 0:
                     raise DataError(f"--scale {self.scale} would divide the column {target.column} by zero")
                 weights[seen, i] = self._row_weights(seen) / spread**2

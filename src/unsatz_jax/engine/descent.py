@@ -20,6 +20,7 @@ from unsatz_jax.engine.tape import Numbers
 _LARGEST_RADIUS = 8.0
 _SMALLEST_RADIUS = 1e-14
 _STEP_ROUNDS = 10
+_CRAWL = 1e-3  # a step is poor if it gains less than this share of the cost
 _LEADING_MARGIN = 0.02  # the leading cost may come from a coarser solver
 
 
@@ -60,6 +61,7 @@ class _Progress(NamedTuple):
     iteration: Array
     outcome: Outcome
     proposal: _Proposal
+    curvature: Array  # the model's
     radius: Array
     active: Array
 
@@ -68,7 +70,7 @@ def descend(measure: Callable[[Array, Array, Array], Measure], starts: Starts, r
     """Minimise from each live start. `measure` takes points, which of them matter, and the costs to beat."""
 
     def iterate(progress: _Progress) -> _Progress:
-        iteration, (theta, here, converged, blocked), proposal, radius, active = progress
+        iteration, (theta, here, converged, blocked), proposal, curvature, radius, active = progress
         first = iteration == 0
         error = rules.resolution * jnp.sqrt(here.magnitude)
         blur = error * (2 * jnp.sqrt(here.misfit) + error)
@@ -79,28 +81,42 @@ def descend(measure: Callable[[Array, Array, Array], Measure], starts: Starts, r
         accepted = active & (there.cost < to_beat)
         agreement = jnp.where(accepted, (here.cost - there.cost) / proposal.promise, 0.0)
         radius = jnp.where(first, radius, _next_radius(radius, proposal.length, accepted, unmeasurable, agreement))
+        corrected = _secant_curvature(proposal.theta - theta, here, there, ~first & ~unmeasurable)
+        curvature = jnp.where(accepted, corrected, curvature)
         theta = jnp.where(accepted, proposal.theta, theta)
         here = jax.tree.map(lambda new, old: jnp.where(accepted | first, new, old), there, here)
         blocked = jnp.where(active, blocked // 2 + 4 * (there.fate == Fate.OUT_OF_STEPS), blocked)
 
-        proposal = _propose(theta, here, radius, starts, layout)
+        proposal = _propose(theta, here._replace(curvature=curvature), radius, starts, layout)
         enough = rules.gain * here.misfit + rules.resolution**2 * here.magnitude
         settled = ((proposal.promise >= 0) & (proposal.promise <= enough)) | (radius < _SMALLEST_RADIUS)
         leader = jnp.minimum(here.cost.min(), starts.leading_cost + _LEADING_MARGIN * here.misfit)
         hopeless = (iteration >= rules.grace) & (here.cost - rules.patience * proposal.promise > leader)
         active &= here.fate == Fate.ALIVE
         outcome = Outcome(theta, here, converged | (active & settled), blocked)
-        return _Progress(iteration + 1, outcome, proposal, radius, active & ~settled & ~(hopeless & accepted))
+        return _Progress(
+            iteration + 1, outcome, proposal, curvature, radius, active & ~settled & ~(hopeless & accepted)
+        )
 
     theta, zeros = jnp.asarray(starts.theta), jnp.zeros(len(starts.live))
     curvature, codes = jnp.zeros((len(theta), *theta.shape)), zeros.astype(jnp.int32)
     unmeasured = Measure(zeros + jnp.inf, jnp.zeros_like(theta), curvature, zeros, zeros, codes)
     outcome = Outcome(theta, unmeasured, zeros > 0, codes)
-    progress = _Progress(jnp.int32(0), outcome, _Proposal(theta, zeros, zeros), zeros + 1, starts.live)
+    progress = _Progress(jnp.int32(0), outcome, _Proposal(theta, zeros, zeros), curvature, zeros + 1, starts.live)
     outcome = lax.while_loop(
         lambda progress: (progress.iteration <= rules.iterations) & layout.any(progress.active), iterate, progress
     ).outcome
     return outcome._replace(blocked=outcome.blocked > 0)
+
+
+def _secant_curvature(step: Array, here: Measure, there: Measure, measurable: Array) -> Array:
+    """The curvature for the next step. Where residuals stay large, Gauss-Newton's is wrong and the descent
+    crawls, so after a poor step a BFGS update makes it agree with the change in the gradient."""
+    change, modelled = there.gradient - here.gradient, (there.curvature * step).sum(axis=1)
+    bend, modelled_bend = (change * step).sum(axis=0), (modelled * step).sum(axis=0)
+    crawling = measurable & (here.cost - there.cost < _CRAWL * there.misfit)
+    update = change[:, None] * (change / bend) - modelled[:, None] * (modelled / modelled_bend)
+    return there.curvature + jnp.where(crawling & (bend > 0.05 * modelled_bend) & (modelled_bend > 0), update, 0.0)
 
 
 def _next_radius(radius: Array, length: Array, accepted: Array, unmeasurable: Array, agreement: Array) -> Array:
@@ -120,7 +136,7 @@ def _propose(theta: Array, here: Measure, radius: Array, starts: Starts, layout:
     scale = jnp.where(sign == 0, jnp.maximum(jnp.abs(theta), least), jnp.abs(theta) + 0.1 * least)
     scale = jnp.maximum(jnp.minimum(scale, high - low), 1e-300)
 
-    def room(bound: Array) -> Array:
+    def room(bound: Numbers) -> Array:
         distance = (bound - theta) / scale
         return jnp.where(sign == 0, distance, sign * jnp.log1p(jnp.maximum(sign * distance, -1.0)))
 
@@ -133,7 +149,9 @@ def _propose(theta: Array, here: Measure, radius: Array, starts: Starts, layout:
     return _Proposal(moved, promise, _norm(step))
 
 
-def _bounded_step(gradient: Array, curvature: Array, below: Array, above: Array, radius: Array, layout: Layout) -> Array:
+def _bounded_step(
+    gradient: Array, curvature: Array, below: Array, above: Array, radius: Array, layout: Layout
+) -> Array:
     """Nearly minimise 2 g·s + s·H s, for below ≤ s ≤ above and |s| ≤ radius.
 
     Newton's method on 1/|s(λ)| finds the damping λ, as in Moré (1978). Then unknowns that cross a bound
@@ -162,7 +180,7 @@ def _bounded_step(gradient: Array, curvature: Array, below: Array, above: Array,
 
     pinned = ((below >= 0) & (gradient > 0)) | ((above <= 0) & (gradient < 0))
     damping = jnp.maximum(_norm(jnp.where(pinned, 0.0, gradient)) / radius - diagonal.sum(axis=0), 0.0)
-    start = (jnp.int32(0), radius > 0, jnp.zeros_like(gradient), damping, pinned)
+    start: tuple[Array, ...] = (jnp.int32(0), radius > 0, jnp.zeros_like(gradient), damping, pinned)
     step = lax.while_loop(lambda carry: (carry[0] < _STEP_ROUNDS) & layout.any(carry[1]), improve, start)[2]
     return jnp.clip(step * jnp.minimum(1.0, 1.7 * radius / _norm(step)), below, above)
 

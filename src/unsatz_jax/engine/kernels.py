@@ -112,17 +112,17 @@ class Kernels:
         signature = (one, design, device, capacity, self.knots.observed.shape, *(leaf.shape for leaf in leaves))
 
         def run(first: int) -> list[Any]:
-            batch = [structure.flatten_up_to(item) for item in items[first : first + share]]
+            batch = [jax.tree.leaves(item) for item in items[first : first + share]]
             padding = capacity - len(batch)
             stacked = [np.array(column + column[:1] * padding) for column in zip(*batch, strict=True)]
             # Threads that need a kernel wait for the one that is compiling it.
             first_use = nullcontext() if signature in _compiled else _compile_locks[signature]
             with first_use, engine_settings(), jax.default_device(device):
-                results = run_kernel(one, design, shared, structure.unflatten(stacked), np.int32(len(batch)))
+                results = run_kernel(one, design, shared, jax.tree.unflatten(structure, stacked), np.int32(len(batch)))
                 _compiled.add(signature)
             arrays, result_structure = jax.tree.flatten(results)
             arrays = [np.asarray(array) for array in arrays]
-            return [result_structure.unflatten([array[i] for array in arrays]) for i in range(len(batch))]
+            return [jax.tree.unflatten(result_structure, [array[i] for array in arrays]) for i in range(len(batch))]
 
         firsts = range(0, len(items), share)
         if threads == 1 or len(firsts) == 1:

@@ -52,7 +52,9 @@ class Model(eqx.Module):
         """The declared initial values. A state of an SDE that has none starts at zero."""
         for state in self.program.states:
             if state.initial is None and self.program.kind == "ode":
-                raise DataError(f"the state {state.name} has no initial value. Write {state.name}(0) = ..., or pass y0.")
+                raise DataError(
+                    f"the state {state.name} has no initial value. Write {state.name}(0) = ..., or pass y0."
+                )
         return self._per_state(Section.START, self.program.t0 or 0.0, jnp.zeros(len(self.program.states)), inputs)
 
     def outputs(self, inputs: Inputs = None, t: ArrayLike = 0.0, y: ArrayLike | None = None) -> dict[str, Array]:
@@ -95,8 +97,12 @@ class Model(eqx.Module):
         lowered, states = _lowered(self.program), self.program.states
         shape, tape = lowered.shape, lowered.tape
         if states and (y is None or jnp.shape(jnp.asarray(y))[:1] != (len(states),)):
-            raise DataError(f"y needs the {len(states)} state(s) on its first axis: {', '.join(s.name for s in states)}")
-        lines = [line for part in sorted({Section.START, section}) for line in tape.code[part, : tape.lengths[part]].tolist()]
+            raise DataError(
+                f"y needs the {len(states)} state(s) on its first axis: {', '.join(s.name for s in states)}"
+            )
+        lines = [
+            line for part in sorted({Section.START, section}) for line in tape.code[part, : tape.lengths[part]].tolist()
+        ]
         needed, kept = set(np.asarray(wanted).tolist()), []
         for opcode, destination, *sources in reversed(lines):
             if destination in needed:

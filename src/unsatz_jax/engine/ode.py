@@ -1,6 +1,7 @@
 """Simulating an ODE with diffrax. The vector field interprets a tape, so a new program compiles nothing."""
 
 from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import diffrax
@@ -71,10 +72,12 @@ def _attempt(course: Course, runs: Any, attempt: _Attempt, rtol: float, states: 
     for run in runs:
         times, feeds, breaks = course.run(run)
         edges = np.append(np.flatnonzero(breaks[:-1]), len(times) - 1)
-        for begin, end in zip(edges[:-1], edges[1:], strict=True):
+        for begin, end in pairwise(edges):
             for first in range(begin, end, attempt.saves):
                 knots = np.arange(first, first + attempt.saves + 1).clip(max=end)
-                legs.append((times[knots], feeds[first], course.params[:, run], course.first_states[:, run], first == 0))
+                legs.append(
+                    (times[knots], feeds[first], course.params[:, run], course.first_states[:, run], first == 0)
+                )
                 spans.append((run, knots[1:]))
     failures: dict[int, tuple[int, float]] = {}
     y = np.zeros(len(course.first_states))

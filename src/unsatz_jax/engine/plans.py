@@ -29,16 +29,11 @@ EXACT = Solver("Tsit5", 1e-9, 1e-12, 50_000)
 
 @dataclass(frozen=True)
 class Round:
-    """One descent. It takes the best `share` of the starts, and `at_least` so many if they are distinct.
-
-    The other fields are those of `Rules`.
-    """
+    """One descent: a solver, and the fields of `Rules`."""
 
     iterations: int
     gain: float
     solver: Solver = EXACT
-    share: float = 1.0
-    at_least: int = 1
     patience: float = math.inf
     grace: int = 0
 
@@ -46,8 +41,8 @@ class Round:
 @dataclass(frozen=True)
 class Plan:
     scouting: tuple[Round, ...]  # on a sample of the rows, if there are many
-    polish: Round
-    nudging: Round | None = None  # for the last starts, before any other round
+    polish: Round  # for the best few starts, on all rows
+    nudging: Round | None = None  # for half of the starts, before any other round
     stiff_share: float = 1.0  # if more of the starts than this run out of steps, the problem counts as stiff
 
 
@@ -62,30 +57,25 @@ SECOND_LOOK = Round(30, 1e-10, patience=10)
 
 #: For one program: every start goes on while it has a chance, and the best to the last digits.
 THOROUGH = Effort(
-    law=Plan(scouting=(Round(300, 1e-8),), polish=Round(1000, 1e-19, share=0, at_least=4, patience=1e4)),
+    law=Plan(scouting=(Round(300, 1e-8),), polish=Round(1000, 1e-19, patience=1e4)),
     ode=Plan(
-        nudging=Round(15, 1e-4, Solver("Tsit5", 1e-4, 1e-2, 300), share=0.5),
+        nudging=Round(15, 1e-4, Solver("Tsit5", 1e-4, 1e-2, 300)),
         scouting=(
             Round(20, 1e-6, Solver("Tsit5", 1e-4, 1e-3, 500)),
             Round(150, 1e-7, Solver("Tsit5", 1e-6, 1e-4, 2000), patience=300, grace=2),
         ),
-        polish=Round(50, 1e-13, share=0, at_least=4, patience=30),
+        polish=Round(50, 1e-13, patience=30),
         stiff_share=0.25,
     ),
 )
 
-_ROUGH = Solver("Bosh3", 1e-2, 1e-1, 100)
-
-#: For many programs: successive halving.
+#: For many programs: starts give up sooner, at coarser tolerances.
 QUICK = Effort(
-    law=Plan(scouting=(Round(40, 1e-5, patience=100, grace=10),), polish=Round(200, 1e-10, share=0, at_least=4, patience=100)),
+    law=Plan((Round(40, 1e-5, patience=100, grace=10),), polish=Round(200, 1e-10, patience=100)),
     ode=Plan(
-        nudging=Round(4, 1e-3, _ROUGH, share=0.25),
-        scouting=(
-            Round(4, 1e-3, _ROUGH),
-            Round(30, 1e-4, Solver("Bosh3", 3e-3, 1e-2, 300), share=0.25, at_least=4, patience=30, grace=3),
-        ),
-        polish=Round(30, 1e-6, Solver("Tsit5", 1e-6, 1e-4, 2000), share=0, at_least=2, patience=10),
+        (Round(30, 1e-3, Solver("Bosh3", 1e-2, 1e-1, 50), patience=30, grace=5),),
+        polish=Round(30, 1e-6, Solver("Tsit5", 1e-5, 1e-3, 1000), patience=10),
+        nudging=Round(6, 1e-3, Solver("Bosh3", 3e-2, 1e-1, 50)),
         stiff_share=0.75,
     ),
 )

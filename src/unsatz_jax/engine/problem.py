@@ -38,6 +38,19 @@ class Problem:
     starts: Floats  # [unknown, start]
     unknowns: int  # without the padding
 
+    @property
+    def has_noise_levels(self) -> bool:
+        return len(self.subject.tape.readouts) > self.rows.observed.shape[1]
+
+
+def alike(problems: Sequence[Problem]) -> list[list[Problem]]:
+    """The problems in groups that can share a call of a kernel."""
+    groups: dict[tuple[object, ...], list[Problem]] = {}
+    for problem in problems:
+        key = (problem.shape, problem.schedule, len(problem.low), problem.has_noise_levels)
+        groups.setdefault(key, []).append(problem)
+    return list(groups.values())
+
 
 def build_problem(
     program: Program,
@@ -90,7 +103,9 @@ def build_problem(
         points[:unknowns] = np.repeat(draw_starts(params, guess, starts, seed), copies, axis=0)
     subject = Subject(lowered.tape, initial, state_target, unknown_of, parameter_of, acts_in)
     group = 1 << max(_LANES[kind] // columns, 1).bit_length() - 1
-    return Problem(params, shape, subject, rows, schedule, scouting, group, *bounds.T, points, unknowns)
+    return Problem(
+        params, shape, subject, rows, schedule, scouting, group, bounds[:, 0], bounds[:, 1], points, unknowns
+    )
 
 
 def _positive(noise_level: Variable) -> Variable:

@@ -107,7 +107,8 @@ def when(condition: Array, update: Callable[[Result], Result], value: Result) ->
 
 
 def row(array: Any, index: Any, axis: int = 0) -> Array:
-    return lax.dynamic_index_in_dim(array, index, axis, keepdims=False, allow_negative_indices=False)
+    found: Array = lax.dynamic_index_in_dim(array, index, axis, keepdims=False, allow_negative_indices=False)
+    return found
 
 
 def copied(values: Array) -> Array:
@@ -116,7 +117,8 @@ def copied(values: Array) -> Array:
 
 
 def set_row(array: Array, index: Any, value: Array) -> Array:
-    return lax.dynamic_update_index_in_dim(array, copied(value), index, 0, allow_negative_indices=False)
+    array = lax.dynamic_update_index_in_dim(array, copied(value), index, 0, allow_negative_indices=False)
+    return array
 
 
 def set_rows(array: Array, first: int, values: Array) -> Array:

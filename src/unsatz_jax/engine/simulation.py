@@ -62,7 +62,7 @@ def _padded(rows: list[Floats], count: int, width: int) -> Floats:
 
 
 def _check_finite(y: Floats, time: Floats) -> None:
-    broken = ~np.isfinite(y).all(axis=0)
+    broken = np.asarray(~np.isfinite(y).all(axis=0))
     if broken.any():
         raise SimulationError(
             f"{broken.any(axis=0).sum()} of {y.shape[2]} path(s) became infinite or undefined, the first by "

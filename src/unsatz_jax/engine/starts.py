@@ -18,7 +18,8 @@ def _latin_hypercube(dimensions: int, count: int, seed: int) -> Floats:
     """[3, dimension, start] points in the unit interval, evenly spread along each dimension."""
     random = np.random.default_rng(seed)
     strata = random.permuted(np.broadcast_to(np.arange(count), (3, dimensions, count)), axis=-1)
-    return (strata + random.random(strata.shape)) / count
+    points: Floats = (strata + random.random(strata.shape)) / count
+    return points
 
 
 def draw_starts(params: Sequence[Variable], guess: Callable[[], Floats], count: int, seed: int) -> Floats:

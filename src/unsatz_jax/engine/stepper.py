@@ -86,7 +86,9 @@ class Motion(NamedTuple):
 def at_rest(registers: Array, y: Array, fate: Array, accuracy: Accuracy) -> Motion:
     lanes = jnp.ones(y.shape[-1])
     slopes = jnp.zeros((_MAX_STAGES, *y.shape))
-    return Motion(registers, y, slopes[0], slopes, jnp.zeros_like(y[:, 0]), jnp.inf * lanes, accuracy.steps * lanes, fate)
+    return Motion(
+        registers, y, slopes[0], slopes, jnp.zeros_like(y[:, 0]), jnp.inf * lanes, accuracy.steps * lanes, fate
+    )
 
 
 def inside(t: Array, t0: Array, t1: Array) -> Array:
@@ -183,7 +185,7 @@ class Stepper:
         def unfinished(carry: tuple[Array, ...]) -> Array:
             return self.interpreter.layout.any(carry[3]) & (carry[4] < _NEWTON_ITERATIONS)
 
-        start = (registers, z, jnp.zeros_like(z), jnp.ones_like(gain, bool), jnp.int32(0))
+        start: tuple[Array, ...] = (registers, z, jnp.zeros_like(z), jnp.ones_like(gain, bool), jnp.int32(0))
         registers, z, slope, unsolved, _ = lax.while_loop(unfinished, iterate, start)
         slope = jnp.where(gain > 0, (z - base) * (1 / gain), slope)
         return self.interpreter.place(registers, time, z), slope, ~unsolved

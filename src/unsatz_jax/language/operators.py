@@ -54,8 +54,10 @@ def _positive(x: Any) -> Any:
 
 def _power_domain(base: Any, exponent: Any) -> Any:
     # Written so that NaN fails it: IEEE would otherwise make NaN^0 and 1^NaN equal to 1.
-    return ((base > 0) & (exponent == exponent)) | ((base == 0) & (exponent >= 0)) | (
-        (base < 0) & (exponent == exponent // 1)
+    return (
+        ((base > 0) & (exponent == exponent))
+        | ((base == 0) & (exponent >= 0))
+        | ((base < 0) & (exponent == exponent // 1))
     )
 
 

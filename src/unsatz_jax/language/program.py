@@ -123,17 +123,17 @@ class Program:
 
         return replace(self, params=updated(self.params), consts=updated(self.consts))
 
-    def to_sympy(self, *, inline: bool = True) -> dict[str, Any]:
+    def to_sympy(self) -> dict[str, Any]:
         """The drift of each state and the value of each output, as unevaluated sympy expressions.
 
-        With `inline`, definitions and constants are substituted. Without, each has an entry of its own.
+        Definitions and constants are substituted. Every other name is `Symbol(name, real=True)`.
         """
         from unsatz_jax.language.symbolic import program_to_sympy
 
-        return program_to_sympy(self, inline)
+        return program_to_sympy(self)
 
     def to_latex(self) -> str:
-        from unsatz_jax.language.symbolic import program_to_latex
+        from unsatz_jax.language.latex import program_to_latex
 
         return program_to_latex(self)
 

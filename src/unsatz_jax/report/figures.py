@@ -56,11 +56,11 @@ def _horizontal_column(result: FitResult) -> str | None:
 
 
 def _curves(result: FitResult, axis: str) -> pd.DataFrame | None:
-    """The prediction at the rows and between them, with each row's run."""
+    """The prediction at the rows and between them, indexed by run and horizontal position."""
     dataset, program = result.dataset, result.program
     used = [*dataset.columns.match(program).values(), axis]
     table = pd.DataFrame({column: dataset.values(column) for column in used})
-    parts = []
+    parts = {}
     for run, rows in table.groupby(dataset.run):
         begin = rows[axis].min() if program.t0 is None else program.t0
         between = pd.DataFrame({axis: np.linspace(begin, rows[axis].max(), _CURVE_POINTS)})
@@ -70,13 +70,14 @@ def _curves(result: FitResult, axis: str) -> pd.DataFrame | None:
             # Added rows are empty, so they change no input; those before the first row could not hold one.
             early = program.inputs or any(state.initial is None for state in program.states)
             part = pd.concat([rows, between[between[axis] > rows[axis].min()] if early else between])
-        parts.append(part.sort_values(axis, kind="stable").assign(**{"": run}))
-    dense = pd.concat(parts, ignore_index=True)
-    runs = dense.pop("").to_numpy()
+        parts[run] = part.sort_values(axis, kind="stable")
+    dense = pd.concat(parts.values(), ignore_index=True)
+    runs = np.repeat(np.arange(len(parts)), [len(part) for part in parts.values()])
+    horizontal = dense[axis].to_numpy()
     if dataset.columns.by:
         dense[dataset.columns.by] = np.array(dataset.run_names)[runs]
     try:
-        return result.predict(dense).assign(**{"": runs, axis: dense[axis].astype(float)})
+        return result.predict(dense).set_index([runs, horizontal])
     except SimulationError:
         return None
 
@@ -93,8 +94,8 @@ def _draw(result: FitResult, name: str, axis: str | None, curves: pd.DataFrame |
         top.plot(x, y, "o", label=dataset.run_names[run], **style)  # type: ignore[call-overload,arg-type]
         bottom.plot(x, own["residual"], "o", **style)  # type: ignore[arg-type]
         if curves is not None:
-            curve = curves[curves[""] == run]
-            top.plot(curve[axis], curve[name], color=colour if len(dataset.run_names) > 1 else "0.2", linewidth=1.3)
+            curve = curves[name].xs(run)
+            top.plot(curve.index, curve, color=colour if len(dataset.run_names) > 1 else "0.2", linewidth=1.3)
     label = f"{scale}({column})" if scale else column
     if axis is None:
         top.axline((cells["predicted"].mean(),) * 2, slope=1, color="0.2", linewidth=1)
