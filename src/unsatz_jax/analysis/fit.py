@@ -152,6 +152,7 @@ def _with_estimates(result: FitResult, problem: Problem, solution: Solution, bin
         stderr=dict(zip(names, errors.tolist(), strict=True)),
         at_bound=[name for name, is_free in zip(names, free, strict=True) if not is_free],
         undetermined=[name for name, flag in zip(names, undetermined(problem, theta, errors), strict=True) if flag],
+        starts=solution.starts,
         starts_agreed=solution.agreed,
         converged=solution.converged,
         program=result.program.with_values({name: value for name, value in params.items() if "[" not in name}),

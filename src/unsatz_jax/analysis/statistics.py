@@ -4,10 +4,9 @@ import math
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from unsatz_jax.engine.problem import Problem
-from unsatz_jax.engine.schedule import Floats, Rows
+from unsatz_jax.engine.schedule import Flags, Floats, Rows
 from unsatz_jax.engine.solution import SOLVER_ACCURACY
 from unsatz_jax.engine.stepper import Fate
 
@@ -59,11 +58,11 @@ def standard_errors(curvature: Floats, variance: float) -> Floats:
     return np.where((vectors[:, ~sound] ** 2).sum(axis=1) > 1e-8, np.inf, errors)
 
 
-def undetermined(problem: Problem, theta: Floats, errors: Floats) -> NDArray[np.bool_]:
+def undetermined(problem: Problem, theta: Floats, errors: Floats) -> Flags:
     """Unknowns whose error exceeds their range, or is so far above their size that not even that is known."""
     low, high = problem.low[: len(theta)], problem.high[: len(theta)]
     usual = np.median(np.abs(problem.starts[: len(theta)]), axis=1)
-    vague: NDArray[np.bool_] = (errors >= high - low) | (errors > 100 * np.maximum(np.abs(theta), usual))
+    vague: Flags = (errors >= high - low) | (errors > 100 * np.maximum(np.abs(theta), usual))
     return vague
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from unsatz_jax.data.columns import Columns
 from unsatz_jax.data.tables import TableLike, labels, load_table, numbers, place
-from unsatz_jax.engine.schedule import Floats, Integers, Rows
+from unsatz_jax.engine.schedule import Flags, Floats, Integers, Rows
 from unsatz_jax.errors import DataError
 from unsatz_jax.language.program import Program
 
@@ -250,7 +250,7 @@ class Dataset:
                 weights[seen, i] = self._row_weights(seen) / spread**2
         return measured, observed, weights
 
-    def _row_weights(self, seen: np.ndarray[tuple[int, ...], np.dtype[np.bool_]]) -> Floats | float:
+    def _row_weights(self, seen: Flags) -> Floats | float:
         if self.columns.weights is None:
             return 1.0
         weights: Floats = self.values(self.columns.weights)

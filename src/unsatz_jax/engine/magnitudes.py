@@ -50,8 +50,9 @@ def guess_magnitudes(program: Program, sizes: Mapping[str, float], time_scale: f
         if 0 < low < high < math.inf:
             priors[i, -1] = -_PRIOR_WEIGHT * (math.log(low) + math.log(high)) / 2
     system = np.nan_to_num(np.vstack([priors, *analysis.equations])).clip(-1e6, 1e6)
-    logs: Floats = np.linalg.lstsq(system[:, :-1], -system[:, -1])[0]
-    return np.exp(logs[: len(program.params)].clip(-200, 200))
+    logs = np.linalg.lstsq(system[:, :-1], -system[:, -1])[0]
+    magnitudes: Floats = np.exp(logs[: len(program.params)].clip(-200, 200))
+    return magnitudes
 
 
 class _Analysis:

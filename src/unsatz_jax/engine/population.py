@@ -4,7 +4,7 @@ import numpy as np
 
 from unsatz_jax.engine.descent import Outcome, Starts
 from unsatz_jax.engine.problem import Problem
-from unsatz_jax.engine.schedule import Floats, Integers
+from unsatz_jax.engine.schedule import Flags, Floats, Integers
 from unsatz_jax.engine.solution import SOLVER_ACCURACY
 from unsatz_jax.engine.stepper import Fate
 
@@ -60,11 +60,13 @@ class Population:
     def within(self, share: float) -> Integers:
         """The leaders whose cost is within a share of the best."""
         costs = self.cost[self.leaders]
-        return self.leaders[costs <= costs[:1] + share * self.misfit + self.floor]
+        near: Integers = self.leaders[costs <= costs[:1] + share * self.misfit + self.floor]
+        return near
 
-    def stalled(self) -> np.ndarray[tuple[int, ...], np.dtype[np.bool_]]:
+    def stalled(self) -> Flags:
         """Which starts the solver's budget of steps has stopped or is holding back."""
-        return np.logical_or(self.fate == Fate.OUT_OF_STEPS, self.blocked)
+        stalled: Flags = (self.fate == Fate.OUT_OF_STEPS) | self.blocked
+        return stalled
 
     def running(self) -> Integers:
         return self.leaders
@@ -101,7 +103,7 @@ class Population:
         tied = self.theta[: len(theta), self.within(_TIE)].T
         return next((point for point in tied if (np.abs(point - theta) > 0.1 * np.abs(theta)).any()), None)
 
-    def _declared(self) -> np.ndarray[tuple[int, ...], np.dtype[np.bool_]]:
+    def _declared(self) -> Flags:
         """Which unknowns have a declared value."""
         problem, declared = self.problem, np.zeros(len(self.theta), bool)
         owners = np.asarray(problem.subject.parameter_of[: problem.unknowns])

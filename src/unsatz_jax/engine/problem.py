@@ -1,9 +1,9 @@
 """A program joined to its data: everything that a search needs, as arrays."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -37,10 +37,11 @@ class Problem:
     high: Floats
     starts: Floats  # [unknown, start]
     unknowns: int  # without the padding
+    redraw: Callable[[int], Floats]  # so many other starts
 
     @property
     def has_noise_levels(self) -> bool:
-        return len(self.subject.tape.readouts) > self.rows.observed.shape[1]
+        return bool(len(self.subject.tape.readouts) > self.rows.observed.shape[1])
 
 
 def alike(problems: Sequence[Problem]) -> list[list[Problem]]:
@@ -67,8 +68,8 @@ def build_problem(
     lowered = lower_to_tape(program, readouts + noise_levels)
     shape = lowered.shape
     params = tuple(_positive(p) if p.name in noise_levels else p for p in program.params)
-    copies = [rows.runs if p.per_experiment else 1 for p in params]
-    unknowns = sum(copies)
+    copies = np.array([rows.runs if p.per_experiment else 1 for p in params], int)
+    unknowns = int(copies.sum())
     if unknowns > MAX_UNKNOWNS:
         raise DataError(
             f"with a value per experiment there are {unknowns:,} to fit, past the limit of {MAX_UNKNOWNS:,}. "
@@ -84,7 +85,7 @@ def build_problem(
     parameter_of = np.zeros(padded, np.int32)
     parameter_of[:unknowns] = np.repeat(np.arange(len(params)), copies)
     unknown_of = np.zeros((shape.params, columns), np.int32)
-    unknown_of[: len(params)] = (np.cumsum(copies) - copies)[:, None] + np.outer(np.array(copies) > 1, schedule.run)
+    unknown_of[: len(params)] = (np.cumsum(copies) - copies)[:, None] + np.outer(copies > 1, schedule.run)
     acts_in = np.zeros((padded, columns))
     acts_in[unknown_of[: len(params)], np.arange(columns)] = 1.0
     initial, state_target = np.zeros((shape.states, columns)), np.full(shape.states, -1, np.int32)
@@ -97,15 +98,18 @@ def build_problem(
         sizes = dict(zip([v.name for v in program.inputs], inputs, strict=False))
         return guess_magnitudes(program, sizes | dict(zip(targets, measured, strict=True)), time_scale)
 
-    bounds, points = np.tile([0.0, 2.0], (padded, 1)), np.ones((padded, starts if params else 1))
-    if params:
-        bounds[:unknowns] = np.repeat([p.bounds for p in params], copies, axis=0)
-        points[:unknowns] = np.repeat(draw_starts(params, guess, starts, seed), copies, axis=0)
+    def draw(count: int, seed: int) -> Floats:
+        points = np.ones((padded, count if params else 1))
+        if params:
+            points[:unknowns] = np.repeat(draw_starts(params, guess, count, seed), copies, axis=0)
+        return points
+
+    low, high = np.zeros(padded), np.full(padded, 2.0)
+    low[:unknowns], high[:unknowns] = np.repeat(np.reshape([p.bounds for p in params], (-1, 2)), copies, axis=0).T
     subject = Subject(lowered.tape, initial, state_target, unknown_of, parameter_of, acts_in)
     group = 1 << max(_LANES[kind] // columns, 1).bit_length() - 1
-    return Problem(
-        params, shape, subject, rows, schedule, scouting, group, bounds[:, 0], bounds[:, 1], points, unknowns
-    )
+    points, redraw = draw(starts, seed), partial(draw, seed=seed + 1)
+    return Problem(params, shape, subject, rows, schedule, scouting, group, low, high, points, unknowns, redraw)
 
 
 def _positive(noise_level: Variable) -> Variable:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from unsatz_jax.engine.tape import Numbers, round_up
 
 Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
 Integers = NDArray[np.intp]
 
 

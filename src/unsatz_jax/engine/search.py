@@ -18,9 +18,20 @@ from unsatz_jax.engine.schedule import Integers
 from unsatz_jax.engine.solution import Solution, evaluate
 from unsatz_jax.engine.stepper import Fate
 
+_SPARE_STARTS = 256
+
 
 def search(problems: Sequence[Problem], effort: Effort, worker: Worker) -> list[Solution]:
-    """The best point found for each problem."""
+    """The best point found for each problem. One whose starts all diverge gets another, larger set."""
+    solutions = _search(problems, effort, worker)
+    failed = [p for p in problems if solutions[p].fate == Fate.DIVERGED and 1 < p.starts.shape[1] < _SPARE_STARTS]
+    again = [replace(problem, starts=problem.redraw(_SPARE_STARTS)) for problem in failed]
+    retried = _search(again, effort, worker)
+    solutions.update(zip(failed, map(retried.__getitem__, again), strict=True))
+    return [solutions[problem] for problem in problems]
+
+
+def _search(problems: Sequence[Problem], effort: Effort, worker: Worker) -> dict[Problem, Solution]:
     solutions: dict[Problem, Solution] = {}
     for group in alike(problems):
         plan = effort.ode if group[0].shape.states else effort.law
@@ -28,7 +39,7 @@ def search(problems: Sequence[Problem], effort: Effort, worker: Worker) -> list[
         for implicit, patient in ((False, False), (True, False), (True, True)):
             solutions |= _Search(group[0], plan, worker, implicit, patient).run(pending)
             pending = [population for population in pending if population.problem not in solutions]
-    return [solutions[problem] for problem in problems]
+    return solutions
 
 
 @dataclass(frozen=True)
@@ -107,6 +118,7 @@ class _Search:
                 solution,
                 curvature=population.curvature[winner][: len(theta), : len(theta)],
                 converged=bool(population.converged[winner]),
+                starts=len(population.cost),
                 agreed=population.agreed,
                 stiff=self.implicit or solution.stiff,
                 rival=population.rival(theta),

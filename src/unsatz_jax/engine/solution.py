@@ -29,6 +29,7 @@ class Solution:
     # What a search adds:
     curvature: Floats = field(default_factory=_nothing)
     converged: bool = False
+    starts: int = 0
     agreed: int = 0
     rival: Floats | None = None  # a distant point that fits as well
 
