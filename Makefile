@@ -23,9 +23,7 @@ format: $(VENV)/.dev
 	$(BIN)/ruff format .
 
 bench: $(VENV)/.bench
-	$(BIN)/python benchmarks/scoring.py
-	$(BIN)/python benchmarks/scaling.py
-	$(BIN)/python benchmarks/single.py
+	@status=0; for name in scoring scaling single; do $(BIN)/python benchmarks/$$name.py || status=1; done; exit $$status
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -29,7 +29,7 @@ from unsatz_jax.engine.schedule import Floats
 from unsatz_jax.engine.search import search
 from unsatz_jax.engine.solution import Solution
 from unsatz_jax.errors import DataError
-from unsatz_jax.language.program import Observation, Program, suggestion
+from unsatz_jax.language.program import Observation, Program
 
 
 def fit(
@@ -116,9 +116,8 @@ def fit_each(program: ProgramLike, data: TableLike, each: str, **options: Any) -
 
 def _comparisons(program: Program, dataset: Dataset) -> dict[str, Observation]:
     """Each column to compare, and how."""
-    columns, names = dataset.columns, [*program.predicted, *(variable.name for variable in program.inputs)]
-    for name in columns.renamed.keys() - names:
-        raise DataError(f"--map: the program has no state, output or input {name}.{suggestion(name, names)}")
+    columns = dataset.columns
+    columns.check_renamed(program)
     declared = {observation.name: observation for observation in program.observations}
     predicted = columns.predicted(program)
     for name in declared.keys() - predicted.values():

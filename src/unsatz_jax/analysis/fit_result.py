@@ -73,9 +73,11 @@ class FitResult:
         def present(column: str | None) -> str | None:
             return column if column in table else None
 
+        runs = Dataset(table, by=present(columns.by)).run_names
+        params = {key: value for key, value in self.params.items() if key.partition("[")[2][:-1] in ("", *runs)}
         rename = {name: column for name, column in columns.renamed.items() if column in table}
         return simulate(
-            program, table, params=self.params, time=present(columns.time), by=present(columns.by), rename=rename
+            program, table, params=params, time=present(columns.time), by=present(columns.by), rename=rename
         )
 
     def _with_fitted_start(self, table: pd.DataFrame) -> Program:

@@ -62,6 +62,8 @@ def simulate(
         raise DataError("give either --until T --every DT, or --at DATA")
     values = dict(params or {})
     constant = {v.name: values.pop(v.name) for v in program.inputs if v.name in values}
+    for name in (name for name, value in constant.items() if not math.isfinite(value)):
+        raise DataError(f"the input {name} needs a finite value")
     if at is None:
         assert until is not None
         dataset = Dataset(_grid(program, until, every, constant), constant=constant)
@@ -70,6 +72,7 @@ def simulate(
     if len(dataset.table) * paths > MAX_ROWS:
         raise DataError(f"the result would have more than the limit of {MAX_ROWS:,} rows")
 
+    dataset.columns.check_renamed(program)
     program, run_values = _with_values(program, values, dataset.run_names)
     binding = dataset.bind(program, ())
     results = simulate_rows(
@@ -114,6 +117,11 @@ def _with_values(program: Program, values: dict[str, float], runs: list[str]) ->
     per_run = {p.name for p in program.params if p.per_experiment}
     own = {key: value for key, value in values.items() if "[" in key and key.partition("[")[0] in per_run}
     program = program.with_values({key: value for key, value in values.items() if key not in own})
+    for key, value in own.items():
+        name, _, label = key.removesuffix("]").partition("[")
+        if label not in runs:
+            raise DataError(f"{key}: the table has no experiment {label}")
+        program.with_values({name: value})  # checks the range
     run_values = {}
     for parameter in program.params:
         found = [own.get(f"{parameter.name}[{run}]", parameter.value) for run in runs]

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
+from unsatz_jax.data.files import reporting
 from unsatz_jax.errors import DataError
 
 
@@ -53,10 +54,11 @@ def print_json(value: Any) -> None:
 def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:
     """Refuse, before any work, to write over a folder or over what the command reads."""
     for output in filter(None, outputs):
-        if output.is_dir():
-            raise DataError(f"cannot write {output}: it is a folder")
-        if output.is_file() and any(source and source.exists() and output.samefile(source) for source in inputs):
-            raise DataError(f"{output} is an input of this command. Write the result to another file.")
+        with reporting("write", output):
+            if output.is_dir():
+                raise DataError(f"cannot write {output}: it is a folder")
+            if output.is_file() and any(source and source.exists() and output.samefile(source) for source in inputs):
+                raise DataError(f"{output} is an input of this command. Write the result to another file.")
 
 
 def use_compilation_cache() -> None:

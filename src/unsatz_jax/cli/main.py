@@ -1,5 +1,6 @@
 """The entry point: it gathers the commands, and turns errors into messages and exit codes."""
 
+import io
 import sys
 
 import typer
@@ -22,6 +23,8 @@ for command in (check, simulate, fit, score):
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app(arguments, prog_name="unsatz")
     except UnsatzError as error:

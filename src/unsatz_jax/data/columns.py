@@ -9,7 +9,7 @@ from unsatz_jax.language.program import Program, suggestion
 
 def _loosely(header: str) -> str:
     """A header without its case or a unit after it, as in `Conc (mg/L)`."""
-    return re.sub(r"\s*[(\[].*[)\]]$", "", header).casefold()
+    return re.sub(r"\s*[(\[](?!(sd|se|sem|std|err|error|ci|log\w*|ln)\b).*[)\]]$", "", header.casefold())
 
 
 class Columns:
@@ -36,7 +36,11 @@ class Columns:
     def _default_time(self) -> str | None:
         # A capital T is more often a temperature.
         short = [header for header in self._loose.get("t", []) if header.startswith("t")]
-        return short[0] if short else self._nearest("time")
+        return (
+            next((name for name in ("t", "time") if name in self.headers), None)
+            or self._nearest("time")
+            or next(iter(short), None)
+        )
 
     def find(self, name: str, option: str) -> str:
         if (header := self._nearest(name)) is None:
@@ -58,9 +62,16 @@ class Columns:
                 found[name] = name
         for name in names:
             header = None if name in found else self._nearest(name)
-            if header is not None and header not in reserved and header not in found.values():
+            if header is not None and header not in (*reserved, self.time, *found.values()):
                 found[name] = header
+        if self.time:
+            found = dict.fromkeys({"t", "time"}.intersection(inputs), self.time) | found
         return {name: found[name] for name in names if name in found}
+
+    def check_renamed(self, program: Program) -> None:
+        names = [*program.predicted, *(variable.name for variable in program.inputs)]
+        for name in sorted(self.renamed.keys() - names):
+            raise DataError(f"--map: the program has no state, output or input {name}.{suggestion(name, names)}")
 
     def predicted(self, program: Program) -> dict[str, str]:
         """The columns that a program predicts and does not also read, with its name for each."""

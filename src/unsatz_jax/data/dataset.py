@@ -56,7 +56,9 @@ class Dataset:
         constant: Mapping[str, float] | None = None,
     ) -> None:
         """`constant` adds columns that hold one value."""
-        self.table = load_table(table).assign(**(constant or {}))
+        self.table = load_table(table)
+        for name, value in (constant or {}).items():
+            self.table[name] = value
         if not len(self.table):
             raise DataError("the table has no rows")
         if scale not in _SPREADS:

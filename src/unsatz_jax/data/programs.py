@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from unsatz_jax.data.files import PathLike, read_text, reporting
@@ -13,7 +13,7 @@ from unsatz_jax.language.program import Program
 
 #: A parsed program, its text, or a file.
 ProgramLike = Program | PathLike
-ProgramsLike = PathLike | Mapping[str, Program | str] | Iterable[Program | str | Mapping[str, object]]
+ProgramsLike = PathLike | Mapping[str, Program | str] | Iterable[Program | str | Path | Mapping[str, object]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,11 +46,11 @@ def load_program(program: ProgramLike) -> Program:
 def load_entries(programs: ProgramsLike) -> list[Entry]:
     """Every candidate, in order. One that is damaged still gets an entry, so that it gets a row."""
     if isinstance(programs, Mapping):
-        entries = [_entry(source, str(name)) for name, source in programs.items()]
+        entries = [replace(_entry(source, ""), id=str(name)) for name, source in programs.items()]
     elif isinstance(programs, str) or hasattr(programs, "__fspath__"):
         entries = _from_path(Path(programs))  # type: ignore[arg-type]
     else:
-        records = programs.to_dict("records") if hasattr(programs, "to_dict") else programs
+        records = programs.to_dict("records") if hasattr(programs, "columns") else programs  # type: ignore[attr-defined]
         entries = [_entry(record, str(i)) for i, record in enumerate(records)]
     if not entries:
         raise DataError('there are no programs. Give a folder of .uz files, or JSON Lines of {"id", "program"}.')
@@ -58,9 +58,11 @@ def load_entries(programs: ProgramsLike) -> list[Entry]:
 
 
 def _entry(record: object, default_id: str) -> Entry:
+    if isinstance(record, Path):
+        return _from_file(record)
     name, source = default_id, record
     if isinstance(record, Mapping):
-        name, source = str(record.get("id", default_id)), record.get("program")
+        name, source = str(record.get("id", default_id)).encode(errors="replace").decode(), record.get("program")
     if isinstance(source, Program | str):
         return Entry(name, source)
     return Entry(name, fault='expected an object whose "program" is text')

@@ -90,7 +90,11 @@ def descend(measure: Callable[[Array, Array, Array], Measure], starts: Starts, r
         proposal = _propose(theta, here._replace(curvature=curvature), radius, starts, layout)
         enough = rules.gain * here.misfit + rules.resolution**2 * here.magnitude
         settled = ((proposal.promise >= 0) & (proposal.promise <= enough)) | (radius < _SMALLEST_RADIUS)
-        leader = jnp.minimum(here.cost.min(), starts.leading_cost + _LEADING_MARGIN * here.misfit)
+        leader = (
+            jnp.minimum(here.cost.min(), starts.leading_cost + _LEADING_MARGIN * here.misfit)
+            + blur
+            + 1e-8 * here.misfit
+        )
         hopeless = (iteration >= rules.grace) & (here.cost - rules.patience * proposal.promise > leader)
         active &= here.fate == Fate.ALIVE
         outcome = Outcome(theta, here, converged | (active & settled), blocked)

@@ -41,7 +41,8 @@ def _map(one: Callable[..., Any], design: Design, shared: Any, items: Any, count
     return design.layout.map(partial(one, design), shared, items, count)
 
 
-run_kernel = compiled(_map, static=("one", "design"))
+_STATIC = ("one", "design")
+KERNELS = {Layout.SERIAL: compiled(_map, _STATIC), Layout.WIDE: jax.jit(_map, static_argnames=_STATIC)}
 
 
 _compile_locks: defaultdict[Any, threading.Lock] = defaultdict(threading.Lock)
@@ -118,7 +119,9 @@ class Kernels:
             # Threads that need a kernel wait for the one that is compiling it.
             first_use = nullcontext() if signature in _compiled else _compile_locks[signature]
             with first_use, engine_settings(), jax.default_device(device):
-                results = run_kernel(one, design, shared, jax.tree.unflatten(structure, stacked), np.int32(len(batch)))
+                results = KERNELS[layout](
+                    one, design, shared, jax.tree.unflatten(structure, stacked), np.int32(len(batch))
+                )
                 _compiled.add(signature)
             arrays, result_structure = jax.tree.flatten(results)
             arrays = [np.asarray(array) for array in arrays]

@@ -12,28 +12,20 @@ from jax import Array, lax
 
 from unsatz_jax.engine.course import Course, prepared
 from unsatz_jax.engine.interpreter import Interpreter
+from unsatz_jax.engine.kernels import Kernels, lone_worker
+from unsatz_jax.engine.plans import EXACT
 from unsatz_jax.engine.runtime import as_one_kernel, compiled
 from unsatz_jax.engine.schedule import Floats
-from unsatz_jax.engine.stepper import inside
+from unsatz_jax.engine.stepper import Fate, inside
+from unsatz_jax.engine.sweep import Subject
 from unsatz_jax.engine.tape import Section, Shape, Tape
 from unsatz_jax.errors import SimulationError
 
 _LEGS_AT_ONCE = 64
-_DONE, _OUT_OF_STEPS, _STUCK = range(3)
-
-
-class _Attempt(NamedTuple):
-    implicit: bool
-    max_steps: int  # in one leg
-    saves: int  # knots in one leg
-    floor: float  # the absolute tolerance, over the relative one and the largest state
-    shortest: float  # step, as a share of the leg
-
-
-_EXPLICIT = _Attempt(False, 10_000, 32, 1e-13, 1e-15)
-# It lands on every knot, because its interpolation is of low order.
-_IMPLICIT = _Attempt(True, 20_000, 1, 1e-5, 1e-30)
-_PATIENT = _EXPLICIT._replace(max_steps=1_000_000)
+_SAVES = 32  # knots in one leg
+_STEPS, _PATIENT_STEPS = 2000, 1_000_000  # in one leg
+_IMPLICIT_STEPS = 200_000.0
+_FLOOR = 1e-13  # the absolute tolerance, over the relative one and the largest state
 
 
 class _Legs(NamedTuple):
@@ -47,76 +39,77 @@ class _Legs(NamedTuple):
 
 
 def solve_ode(course: Course, rtol: float) -> Floats:
-    """The states at the knots, before any jump, as [knot, state, run]. A stiff run is solved implicitly."""
-    states = np.zeros((int(course.schedule.knots.count), *course.first_states.shape))
-    pending = np.arange(states.shape[2])
-    failures = _attempt(course, pending, _EXPLICIT, rtol, states)
-    if failures:
-        stiff = _attempt(course, np.array(list(failures)), _IMPLICIT, rtol, states)
-        long = [run for run in stiff if failures[run][0] == _OUT_OF_STEPS]
-        failures = {run: failures[run] for run in stiff if run not in long}
-        if long and not failures:
-            failures = _attempt(course, np.array(long), _PATIENT, rtol, states)
-    for code, time in failures.values():
-        if code == _STUCK:
-            raise SimulationError(f"the solution becomes infinite or undefined near t = {time:.6g}")
+    """The states at the knots, before any jump, as [knot, state, run]."""
+    states, reached = _solve_explicitly(course, rtol, _STEPS)
+    if states is not None:
+        return states
+    states, fate = _solve_implicitly(course, rtol)
+    if fate == Fate.ALIVE:
+        return states
+    if fate == Fate.DIVERGED:
+        passed = np.flatnonzero(np.isfinite(states).all(axis=(1, 2)))[:-1].max(initial=0)
+        time = max(reached, float(course.schedule.knots.times[passed].min()))
+        raise SimulationError(f"the solution becomes infinite or undefined at or after t = {time:.6g}")
+    # Neither stiff nor singular, then, but perhaps just long.
+    states, reached = _solve_explicitly(course, rtol, _PATIENT_STEPS)
+    if states is None:
         raise SimulationError(
-            f"the solver ran out of steps near t = {time:.6g}. If the solution is sound there, ask for closer times."
+            f"the solver ran out of steps near t = {reached:.6g}. If the solution is sound there, ask for closer times."
         )
     return states
 
 
-def _attempt(course: Course, runs: Any, attempt: _Attempt, rtol: float, states: Floats) -> dict[int, tuple[int, float]]:
-    """Fill in `states` for some runs. Returns how and when each that failed did so."""
+def _solve_implicitly(course: Course, rtol: float) -> tuple[Floats, Fate]:
+    """By the stepper that fitting uses. diffrax's implicit solvers test Newton's iteration on slopes, which
+    in a very stiff system are mostly rounding error, and so they stall at tight tolerances."""
+    shape, (params, runs) = course.lowered.shape, course.params.shape
+    tape = course.lowered.tape._replace(readouts=np.arange(1, shape.first_feed, dtype=np.int32))
+    unknown_of, unused = np.arange(params * runs, dtype=np.int32).reshape(params, runs), np.zeros(1, np.int32)
+    subject = Subject(tape, course.first_states, unused, unknown_of, unused, unused.astype(float))
+    accuracy = EXACT.accuracy(implicit=True)._replace(rtol=rtol, steps=_IMPLICIT_STEPS)
+    kernels = Kernels(lone_worker(), shape, course.schedule.knots, implicit=True)
+    ((states, fate),) = kernels.predict([(subject, course.params.ravel())], accuracy)
+    return states, Fate(fate)
+
+
+def _solve_explicitly(course: Course, rtol: float, max_steps: int) -> tuple[Floats | None, float]:
+    """The states, or else None and the time at which a run failed."""
     legs, spans = [], []
-    for run in runs:
+    for run in range(course.params.shape[1]):
         times, feeds, breaks = course.run(run)
-        edges = np.append(np.flatnonzero(breaks[:-1]), len(times) - 1)
-        for begin, end in pairwise(edges):
-            for first in range(begin, end, attempt.saves):
-                knots = np.arange(first, first + attempt.saves + 1).clip(max=end)
+        for begin, end in pairwise([*np.flatnonzero(breaks[:-1]), len(times) - 1]):
+            for first in range(begin, end, _SAVES):
+                knots = np.minimum(np.arange(first, first + _SAVES + 1), end)
                 legs.append(
                     (times[knots], feeds[first], course.params[:, run], course.first_states[:, run], first == 0)
                 )
                 spans.append((run, knots[1:]))
-    failures: dict[int, tuple[int, float]] = {}
+    states = np.zeros((int(course.schedule.knots.count), *course.first_states.shape))
     y = np.zeros(len(course.first_states))
     for first in range(0, len(legs), _LEGS_AT_ONCE):
         batch = legs[first : first + _LEGS_AT_ONCE]
-        if all(run in failures for run, _ in spans[first : first + len(batch)]):
-            continue
         padded = _Legs(*map(np.array, zip(*batch, *batch[:1] * (_LEGS_AT_ONCE - len(batch)), strict=True)))
-        results = _solve_legs(course.lowered.shape, attempt, course.lowered.tape, padded, len(batch), y, rtol)
-        y, paths, codes, reached = map(np.asarray, results)
-        for i, (run, knots) in enumerate(spans[first : first + len(batch)]):
-            states[knots, :, run] = paths[i]
-            if codes[i] != _DONE:
-                failures.setdefault(int(run), (int(codes[i]), float(reached[i])))
-    return failures
+        results = _solve_legs(course.lowered.shape, max_steps, course.lowered.tape, padded, len(batch), y, float(rtol))
+        y, paths, done, reached = map(np.asarray, results)
+        if not done:
+            return None, float(reached)
+        for (run, knots), path in zip(spans[first : first + len(batch)], paths, strict=False):
+            states[knots, :, run] = path
+    return states, np.nan
 
 
-def _at_point(shape: Shape, jacobian: bool, tape: Tape, registers: Array, t: Array, y: Array) -> Array:
-    interpreter = Interpreter(shape, tape)
-    registers = interpreter.place(registers, t[None], y[:, None, None])
-    if jacobian:
-        return interpreter.jacobian(registers)[..., 0]
-    return interpreter.results(interpreter.run(registers, Section.DRIFT), Section.DRIFT)[:, 0, 0]
+@partial(compiled, static=("shape", "max_steps"))
+def _solve_legs(shape: Shape, max_steps: int, tape: Tape, legs: _Legs, count: Array, y: Array, rtol: Array) -> Any:
+    def next_leg(carry: tuple[Any, ...]) -> tuple[Any, ...]:
+        i, y, paths, *_ = carry
+        path, done, reached = _solve_leg(shape, max_steps, tape, jax.tree.map(lambda leaf: leaf[i], legs), y, rtol)
+        return i + 1, path[-1], paths.at[i].set(path), done, reached
+
+    start: tuple[Any, ...] = (0, y, jnp.zeros((len(legs.times), _SAVES, len(y))), True, 0.0)
+    return lax.while_loop(lambda carry: (carry[0] < count) & carry[3], next_leg, start)[1:]
 
 
-@partial(jax.custom_jvp, nondiff_argnums=(0,))
-def _drift(shape: Shape, tape: Tape, registers: Array, t: Array, y: Array) -> Array:
-    return as_one_kernel(partial(_at_point, shape, False), tape, registers, t, y)
-
-
-@_drift.defjvp
-def _drift_along_states(shape: Shape, args: tuple[Any, ...], tangents: tuple[Any, ...]) -> tuple[Array, Array]:
-    """Only an implicit solver differentiates this field, and only by the states."""
-    return _drift(shape, *args), as_one_kernel(partial(_at_point, shape, True), *args) @ tangents[-1]
-
-
-def _solve_leg(shape: Shape, attempt: _Attempt, tape: Tape, leg: _Legs, y: Array, rtol: Array) -> tuple[Array, ...]:
-    t0, t1 = leg.times[0], leg.times[-1]
-
+def _solve_leg(shape: Shape, max_steps: int, tape: Tape, leg: _Legs, y: Array, rtol: Array) -> tuple[Array, ...]:
     def begin(tape: Tape, leg: _Legs, y: Array) -> tuple[Array, Array]:
         interpreter = Interpreter(shape, tape)
         registers = prepared(interpreter, leg.params[:, None], leg.feeds[:, None], leg.times[:1], y[:, None])
@@ -124,45 +117,36 @@ def _solve_leg(shape: Shape, attempt: _Attempt, tape: Tape, leg: _Legs, y: Array
         registers = interpreter.run(registers, Section.ROW)
         return registers, jnp.where(leg.is_start, start, y + interpreter.results(registers, Section.ROW)[:, 0, 0])
 
-    registers, y = as_one_kernel(begin, tape, leg, y)
+    def drift(tape: Tape, registers: Array, t: Array, y: Array) -> Array:
+        interpreter = Interpreter(shape, tape)
+        registers = interpreter.run(interpreter.place(registers, t[None], y[:, None, None]), Section.DRIFT)
+        return interpreter.results(registers, Section.DRIFT)[:, 0, 0]
 
     def field(elapsed: Any, y: Array, _: None) -> Array:
-        return _drift(shape, tape, registers, inside(t0 + elapsed, t0, t1), y)
+        return as_one_kernel(drift, tape, registers, inside(t0 + elapsed, t0, t1), y)
 
+    t0, t1 = leg.times[0], leg.times[-1]
+    registers, y = as_one_kernel(begin, tape, leg, y)
     span, slope = t1 - t0, field(0.0, y, None)
     size = jnp.max(jnp.abs(y))
     size = jnp.where(size > 0, size, jnp.max(jnp.abs(slope)) * span)
-    controller = diffrax.PIDController(
-        rtol, rtol * attempt.floor * jnp.where(size > 0, size, 1e-6), dtmin=attempt.shortest * span, force_dtmin=False
-    )
+    atol = rtol * _FLOOR * jnp.where(size > 0, size, 1e-6)
     sound = jnp.isfinite(y).all() & (jnp.isfinite(slope).all() | (span == 0))
     elapsed = jnp.where(sound, leg.times[1:] - t0, 0.0)
     solution = diffrax.diffeqsolve(
         diffrax.ODETerm(field),
-        diffrax.Kvaerno5() if attempt.implicit else diffrax.Tsit5(),
+        diffrax.Tsit5(),
         0.0,
         elapsed[-1],
         1e-4 * span + 1e-300,
         y,
         saveat=diffrax.SaveAt(subs=[diffrax.SubSaveAt(ts=elapsed), diffrax.SubSaveAt(t1=True)]),
-        stepsize_controller=controller,
+        stepsize_controller=diffrax.PIDController(rtol, atol, dtmin=1e-15 * span, force_dtmin=False),
         adjoint=diffrax.ForwardMode(),
-        max_steps=attempt.max_steps,
+        max_steps=max_steps,
         throw=False,
     )
     assert solution.ts is not None and solution.ys is not None
     path = jnp.where((elapsed == 0)[:, None], y, solution.ys[0])
     done = sound & (solution.result == diffrax.RESULTS.successful) & jnp.isfinite(path).all()
-    code = jnp.where(solution.result == diffrax.RESULTS.max_steps_reached, _OUT_OF_STEPS, _STUCK)
-    return jnp.where(done, path[-1], jnp.nan), path, jnp.where(done, _DONE, code), t0 + solution.ts[1][0]
-
-
-@partial(compiled, static=("shape", "attempt"))
-def _solve_legs(shape: Shape, attempt: _Attempt, tape: Tape, legs: _Legs, count: Array, y: Array, rtol: Array) -> Any:
-    def next_leg(i: Array, carry: tuple[Array, ...]) -> tuple[Array, ...]:
-        y, *results = _solve_leg(shape, attempt, tape, jax.tree.map(lambda leaf: leaf[i], legs), carry[0], rtol)
-        return y, *(rows.at[i].set(result) for rows, result in zip(carry[1:], results, strict=True))
-
-    size = len(legs.times)
-    empty = (jnp.zeros((size, attempt.saves, len(y))), jnp.zeros(size, int), jnp.zeros(size))
-    return lax.fori_loop(0, count, next_leg, (y, *empty))
+    return path, done, t0 + solution.ts[1][0]

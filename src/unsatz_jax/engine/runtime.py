@@ -40,6 +40,10 @@ def engine_settings() -> Iterator[None]:
 
 
 def compiled(function: Callable[..., Result], static: tuple[str, ...]) -> Callable[..., Result]:
+    """`jit` for a function that runs tapes only inside `as_one_kernel`.
+
+    Outside such a kernel, these options make jax 0.10 compute atan wrongly.
+    """
     return jax.jit(function, static_argnames=static, compiler_options=_CPU_OPTIONS)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -70,7 +71,7 @@ def _start(course: Course, run: int, times: Floats, feeds: Floats) -> tuple[Floa
     return np.asarray(y), np.asarray(jacobian)
 
 
-@partial(compiled, static=("shape",))
+@partial(jax.jit, static_argnames="shape")
 def _start_and_jacobian(shape: Shape, tape: Tape, params: Array, feeds: Array, t: Array, y: Array) -> Any:
     interpreter = Interpreter(shape, tape)
     registers = prepared(interpreter, params[:, None], feeds[:, None], t[None], y[:, None])

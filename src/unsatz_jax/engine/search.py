@@ -129,4 +129,5 @@ class _Search:
 def _misjudged(population: Population, solution: Solution) -> bool:
     if not len(population.leaders) or population.problem.has_noise_levels:
         return False
-    return not abs(solution.sse - population.cost[population.leaders[0]]) <= AGREEMENT * solution.sse + population.floor
+    gap = abs(solution.sse - population.cost[population.leaders[0]])
+    return not (gap <= AGREEMENT * solution.sse or solution.sse <= population.floor)

@@ -113,11 +113,12 @@ def lower_to_tape(
     jumps: dict[str, list[Expression]] = {state.name: [] for state in states}
     for i, jump in enumerate(program.jumps):
         jumps[jump.state].append(call("where", jump_flag(i), jump.amount, 0.0))
+    noise_terms = [dict(state.noise) for state in states]
     roots = [
         [zero if state.initial is None else graph.add(state.initial) for state in states],
         [graph.add(call("add", *amounts)) if amounts else zero for amounts in jumps.values()],
         [graph.add(state.drift) for state in states],
-        [graph.add(dict(state.noise).get(name, 0.0)) for state in states for name in increments],
+        [graph.add(terms[name]) if name in terms else zero for terms in noise_terms for name in increments],
     ]
     roots[Section.ROW] += [graph.add(readout) for readout in readouts]
 

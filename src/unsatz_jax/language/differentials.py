@@ -1,6 +1,7 @@
 """Splitting the right side of `dX = …` into its drift and its noise coefficients."""
 
-from unsatz_jax.language.expression import Call, Expression, call, names_in
+from unsatz_jax.language.expression import Call, Expression, call, names_in, walk
+from unsatz_jax.language.limits import MAX_NODES
 
 
 class NotLinear(Exception):
@@ -31,9 +32,12 @@ def coefficients(expression: Expression) -> dict[str, Expression]:
     carriers = [i for i, arg in enumerate(args) if has_differential(arg)]
     if operator == "multiply" and len(carriers) == 1:
         (i,) = carriers
+        inside = coefficients(args[i])
+        if len(inside) * sum(1 for arg in args[:i] + args[i + 1 :] for _ in walk(arg)) > MAX_NODES:
+            raise NotLinear(f"multiplying out the increments passes the limit of {MAX_NODES:,} nodes")
         return {
             name: _joined("multiply", [*args[:i], *([] if inner == 1.0 else [inner]), *args[i + 1 :]])
-            for name, inner in coefficients(args[i]).items()
+            for name, inner in inside.items()
         }
     if operator in ("negate", "divide") and carriers == [0]:
         return {name: call(operator, inner, *args[1:]) for name, inner in coefficients(args[0]).items()}

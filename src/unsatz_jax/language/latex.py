@@ -1,57 +1,91 @@
-"""A program's equations as LaTeX, typeset by sympy."""
+"""A program's equations as LaTeX, in the order and the form in which they were written."""
 
 import re
 import unicodedata
-from typing import Any
-
-import sympy
-from sympy.core.alphabets import greeks
-from sympy.printing.latex import LatexPrinter, translate
 
 from unsatz_jax.language.expression import Call, Expression
-from unsatz_jax.language.printing import number_to_text
+from unsatz_jax.language.printing import Binding, number_to_text, without_sign
 from unsatz_jax.language.program import Program
-from unsatz_jax.language.symbolic import expression_to_sympy
 
-
-class _Printer(LatexPrinter):  # type: ignore[misc]
-    def _print_Symbol(self, symbol: Any, style: str = "plain") -> str:
-        return str(symbol.name)
+_GREEK = re.compile(
+    "alpha|beta|[Gg]amma|[Dd]elta|epsilon|zeta|eta|[Tt]heta|iota|kappa|[Ll]ambda|mu|nu|[Xx]i|[Pp]i|rho|[Ss]igma|tau"
+    "|[Uu]psilon|[Pp]hi|chi|[Pp]si|[Oo]mega"
+)
+_FORMS = {
+    "divide": r"\frac{%s}{%s}",
+    "sqrt": r"\sqrt{%s}",
+    "cbrt": r"\sqrt[3]{%s}",
+    "abs": r"\left|%s\right|",
+    "floor": r"\left\lfloor %s\right\rfloor",
+    "ceil": r"\left\lceil %s\right\rceil",
+    "less": "%s < %s",
+    "less_equal": r"%s \le %s",
+    "greater": "%s > %s",
+    "greater_equal": r"%s \ge %s",
+    "equal": "%s = %s",
+    "not_equal": r"%s \ne %s",
+}
+_NAMES = {"log": r"\ln", "log2": r"\log_2", "log10": r"\log_{10}", "minimum": r"\min", "maximum": r"\max"}
 
 
 def _word(word: str) -> str:
-    greek = (
-        re.fullmatch(r"GREEK (SMALL|CAPITAL) LETTER (\w+)", unicodedata.name(word[0], "")) if len(word) == 1 else None
-    )
-    if greek:
-        word = greek[2].replace("LAMDA", "LAMBDA")
-        word = word.lower() if greek[1] == "SMALL" else word.title()
-    if word.lower() in greeks:
-        return str(translate(word))
-    return word if len(word) == 1 or word.isdigit() else r"\mathrm{" + word.replace("_", r"\_") + "}"
+    if len(word) == 1 and (letter := re.fullmatch(r"GREEK (\w+) LETTER (\w+)", unicodedata.name(word, ""))):
+        spelled = letter[2].replace("LAMDA", "LAMBDA").lower()
+        spelled = spelled if letter[1] == "SMALL" else spelled.title()
+        word = spelled if _GREEK.fullmatch(spelled) else word
+    if _GREEK.fullmatch(word):
+        return f"\\{word}"
+    return word if word.isdigit() or (len(word) == 1 and word != "_") else r"\mathrm{" + word.replace("_", r"\_") + "}"
 
 
-def _leaf(node: str | float) -> Any:
-    """Numbers become symbols too, so that printing cannot set sympy computing."""
+def _tex(expression: Expression, needed: Binding = Binding.SUM) -> str:
+    text, binding = _render(expression)
+    return text if binding >= needed else rf"\left({text}\right)"
+
+
+def _render(node: Expression) -> tuple[str, Binding]:
     if isinstance(node, str):
         parts = re.fullmatch(r"([^_]+?)(?:_(.+)|([0-9]+))", node)
-        return sympy.Symbol(f"{_word(parts[1])}_{{{_word(parts[2] or parts[3])}}}" if parts else _word(node))
-    size = sympy.Symbol(
-        re.sub(r"(.*)e\+?(-?)0*(\d+)", r"\\left(\1 \\cdot 10^{\2\3}\\right)", number_to_text(abs(node)))
-    )
-    return -size if node < 0 else size
+        return f"{_word(parts[1])}_{{{_word(parts[2] or parts[3])}}}" if parts else _word(node), Binding.ATOM
+    if not isinstance(node, Call):
+        text, scaled = re.subn(r"e\+?(-?)0*(\d+)", r" \\cdot 10^{\1\2}", number_to_text(node))
+        return text, Binding.PRODUCT if scaled or text.startswith("-") else Binding.ATOM
+    first, rest = node.args[0], node.args[1:]
+    match node.operator:
+        case "add":
+            terms = (f" {sign} {_operand(term, Binding.PRODUCT)}" for sign, term in map(without_sign, rest))
+            return _tex(first) + "".join(terms), Binding.SUM
+        case "multiply":
+            factors = [_operand(arg, Binding.PRODUCT) for arg in rest]
+            joined = "".join(
+                (r" \cdot " if factor[0].isdigit() or factor.startswith(r"\frac") else r" \, ") + factor
+                for factor in factors
+            )
+            return _tex(first, Binding.PRODUCT) + joined, Binding.PRODUCT
+        case "negate":
+            return f"-{_operand(first, Binding.PRODUCT)}", Binding.PRODUCT
+        case "power":
+            return f"{_tex(first, Binding.ATOM)}^{{{_tex(rest[0])}}}", Binding.POWER
+        case "where":
+            chosen, otherwise = map(_tex, rest)
+            cases = rf"{chosen} & \text{{if }} {_tex(first)} \\ {otherwise} & \text{{otherwise}}"
+            return rf"\begin{{cases}} {cases} \end{{cases}}", Binding.SUM
+        case operator if operator in _FORMS:
+            return _FORMS[operator] % tuple(map(_tex, node.args)), Binding.POWER
+        case operator:
+            name = _NAMES.get(operator, rf"\operatorname{{{operator}}}")
+            return rf"{name}\left({', '.join(map(_tex, node.args))}\right)", Binding.POWER
 
 
-def _tex(expression: Expression) -> str:
-    with sympy.evaluate(False):
-        printer = _Printer({"order": "none", "mul_symbol": r" \, ", "ln_notation": True})
-        return str(printer.doprint(expression_to_sympy(expression, _leaf)))
+def _operand(expression: Expression, needed: Binding) -> str:
+    """What follows a sign or a factor, where a bare minus would read as a subtraction."""
+    text = _tex(expression, needed)
+    return rf"\left({text}\right)" if text.startswith("-") else text
 
 
 def _term(coefficient: Expression, differential: str) -> str:
-    is_sum = isinstance(coefficient, Call) and coefficient.operator == "add"
-    factor = rf"\left({_tex(coefficient)}\right)" if is_sum else _tex(coefficient)
-    return rf"{factor} \, d{_tex(differential[1:])}"
+    factor = "" if coefficient == 1.0 else rf"{_tex(coefficient, Binding.PRODUCT)} \, "
+    return f"{factor}d{_tex(differential[1:])}"
 
 
 def program_to_latex(program: Program) -> str:

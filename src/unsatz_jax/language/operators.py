@@ -70,8 +70,14 @@ def _negative(s: Any, x: Any) -> Any:
 
 
 def _round_to_even(s: Any, x: Any) -> Any:
-    up = s.floor(x + s.S.Half, evaluate=False)
-    return s.Piecewise((up - 1, s.Eq(s.Mod(x, 2, evaluate=False), s.S.Half, evaluate=False)), (up, True))
+    quarter = s.Rational(1, 4)
+    return s.ceiling(x / 2 - quarter, evaluate=False) + s.floor(x / 2 + quarter, evaluate=False)
+
+
+def _choice(s: Any, condition: Any, a: Any, b: Any) -> Any:
+    """Piecewise's own constructor rewrites a condition that holds another Piecewise, even unevaluated."""
+    pair = s.functions.elementary.piecewise.ExprCondPair
+    return s.Basic.__new__(s.Piecewise, s.Basic.__new__(pair, a, condition), s.Basic.__new__(pair, b, s.true))
 
 
 _SAME, _RATIO, _SPECIAL = UnitRule.SAME, UnitRule.RATIO, UnitRule.SPECIAL
@@ -112,7 +118,7 @@ _TABLE = (
     Operator("sign", 1, lambda x: (x > 0) - (x < 0), "lax.sign", _named("sign"), units=_RATIO),
     Operator("step", 1, lambda x: x > 0, None, lambda s, x: s.Heaviside(x, 0, evaluate=False), units=_RATIO),
     Operator("where", 3, lambda c, a, b: a if c else b, "numpy.where",
-             lambda s, c, a, b: s.Piecewise((a, c), (b, True), evaluate=False), lambda c, a, b: c == c,
+             _choice, lambda c, a, b: c == c,
              _SPECIAL),
     _comparison("less", "lt"),
     _comparison("less_equal", "le"),

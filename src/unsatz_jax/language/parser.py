@@ -9,7 +9,7 @@ from itertools import islice
 from unsatz_jax.errors import ProgramError
 from unsatz_jax.language.differentials import NotLinear, coefficients, has_differential, is_differential_name
 from unsatz_jax.language.expression import Expression, evaluate, names_in, walk
-from unsatz_jax.language.limits import MAX_NODES, MAX_PARAMETERS, MAX_STATES
+from unsatz_jax.language.limits import MAX_INCREMENTS, MAX_NODES, MAX_PARAMETERS, MAX_STATES
 from unsatz_jax.language.operators import FUNCTIONS
 from unsatz_jax.language.program import (
     UNBOUNDED,
@@ -86,6 +86,8 @@ class _Checker:
             t0=self._t0(initials),
             time_unit=time.unit if time else None,
         )
+        if len(program.increments) > MAX_INCREMENTS:
+            raise Fault(f"the program has more than the limit of {MAX_INCREMENTS} Wiener increments", None)
         self._check_uses(program)
         if any(statement.unit is not None for statement in self.statements):
             from unsatz_jax.language.units import check_units
@@ -97,9 +99,13 @@ class _Checker:
         return [statement for statement in self.statements if statement.role in roles]
 
     def _check_size(self) -> None:
-        nodes = (node for s in self.statements for node in walk(0.0 if s.expression is None else s.expression))
-        # Every node takes at least a character.
-        if len(self.code) > MAX_NODES and next(islice(nodes, MAX_NODES, None), None) is not None:
+        if len(self.code) < 500:  # too short to come near the limit
+            return
+        parts = [
+            part for s in self.statements for part in (s.expression, s.time, *(s.bounds or ())) if part is not None
+        ]
+        nodes = (node for part in parts for node in walk(part))
+        if next(islice(nodes, MAX_NODES, None), None) is not None:
             raise Fault(f"the program has more than the limit of {MAX_NODES:,} nodes", None)
 
     def _check_counts(self) -> None:
@@ -134,7 +140,8 @@ class _Checker:
                     cure = f" Write its initial value as {name}(0) = ..." if statement.role == "state" else ""
                     raise Fault(f"{statement.role} {name} takes no {clause}.{cure}", statement.offset)
             if expression is None and statement.role in ("const", "output"):
-                raise Fault(f"{name} needs a value: {statement.role} {name} = ...", statement.offset)
+                remark = " States are written and compared without being outputs." * (statement.role == "output")
+                raise Fault(f"{name} needs a value: {statement.role} {name} = ...{remark}", statement.offset)
         if statement.role not in _DECLARING:
             return
         if name in ("pi", "π") or is_differential_name(name):
@@ -168,7 +175,13 @@ class _Checker:
     def _undeclared(self, name: str) -> str:
         if name == "t":
             return "t is not declared: it is time only in a program with states. For a law, write: input t"
-        if name.startswith("dW"):
+        if f"d{name}" in self.declared and self.declared[f"d{name}"].role == "assignment":
+            return f"{name} is not declared: d{name} = ... without dt is a plain definition. Write d{name}/dt = ..."
+        if name[1:] in self.differentials and name[0] == "d":
+            return f"{name} = ... holds dt, so it is the equation of a state {name[1:]}. Keep dt out of definitions."
+        if name == "inf":
+            return "inf is allowed only in a range, as in [0, inf]"
+        if re.fullmatch(r"d[WB]\w*", name):
             return f"{name} is not declared. A Wiener increment is named dW_something."
         if name in FUNCTIONS:
             return f"{name} is not declared. To call the function, write {name}(...)."
@@ -312,6 +325,8 @@ class _Checker:
                     statement.offset,
                 )
         for name, statement in self._once_each("observe").items():
+            if isinstance(statement.expression, float) and statement.expression <= 0:
+                raise Fault(f"the noise level of {name} must be positive", statement.offset)
             if name not in program.predicted:
                 raise Fault(
                     f"only states and outputs are observed, and {name} is neither."

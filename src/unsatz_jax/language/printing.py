@@ -1,12 +1,19 @@
 """A `Program` as text that parses back to an equal `Program`."""
 
+from enum import IntEnum
 from itertools import groupby
 
 from unsatz_jax.language.expression import Call, Expression
 from unsatz_jax.language.operators import COMPARISONS
 from unsatz_jax.language.program import UNBOUNDED, Bounds, Observation, Program, Variable
 
-_SUM, _PRODUCT, _UNARY, _POWER, _ATOM = range(5)
+
+class Binding(IntEnum):
+    """How tightly a piece of text holds together."""
+
+    SUM, PRODUCT, UNARY, POWER, ATOM = range(5)
+
+
 _COMPARISON_SIGNS = {operator: sign for sign, operator in COMPARISONS.items()}
 _SHORT_NAMES = {"minimum": "min", "maximum": "max"}
 
@@ -15,41 +22,43 @@ def number_to_text(value: float) -> str:
     return repr(value).removesuffix(".0")
 
 
-def expression_to_text(expression: Expression, needed: int = _SUM) -> str:
+def expression_to_text(expression: Expression, needed: Binding = Binding.SUM) -> str:
     text, binding = _render(expression)
     return text if binding >= needed else f"({text})"
 
 
-def _render(node: Expression) -> tuple[str, int]:
+def _render(node: Expression) -> tuple[str, Binding]:
     """The text of a node, and how tightly it binds."""
     if isinstance(node, str):
-        return node, _ATOM
+        return node, Binding.ATOM
     if not isinstance(node, Call):
         text = number_to_text(node)
-        return text, _UNARY if text.startswith("-") else _ATOM
+        return text, Binding.UNARY if text.startswith("-") else Binding.ATOM
     first, rest, show = node.args[0], node.args[1:], expression_to_text
     match node.operator:
         case "add":
-            return show(first) + "".join(map(_signed_term, rest)), _SUM
+            terms = (f" {sign} {show(term, Binding.PRODUCT)}" for sign, term in map(without_sign, rest))
+            return show(first) + "".join(terms), Binding.SUM
         case "multiply" | "divide":
             sign = "*" if node.operator == "multiply" else "/"
-            return sign.join([show(first, _PRODUCT), *(show(arg, _UNARY) for arg in rest)]), _PRODUCT
+            return sign.join(
+                [show(first, Binding.PRODUCT), *(show(arg, Binding.UNARY) for arg in rest)]
+            ), Binding.PRODUCT
         case "negate":
-            return f"-{show(first, _UNARY)}", _UNARY
+            return f"-{show(first, Binding.UNARY)}", Binding.UNARY
         case "power":
-            return f"{show(first, _ATOM)}^{show(rest[0], _UNARY)}", _POWER
+            return f"{show(first, Binding.ATOM)}^{show(rest[0], Binding.UNARY)}", Binding.POWER
         case operator if operator in _COMPARISON_SIGNS:
-            return f"{show(first)} {_COMPARISON_SIGNS[operator]} {show(rest[0])}", _SUM
+            return f"{show(first)} {_COMPARISON_SIGNS[operator]} {show(rest[0])}", Binding.SUM
         case operator:
-            return f"{_SHORT_NAMES.get(operator, operator)}({', '.join(map(show, node.args))})", _ATOM
+            return f"{_SHORT_NAMES.get(operator, operator)}({', '.join(map(show, node.args))})", Binding.ATOM
 
 
-def _signed_term(term: Expression) -> str:
+def without_sign(term: Expression) -> tuple[str, Expression]:
+    """A term of a sum, as a sign and the rest."""
     if isinstance(term, Call) and term.operator == "negate":
-        return f" - {expression_to_text(term.args[0], _PRODUCT)}"
-    if isinstance(term, float) and term < 0:
-        return f" - {number_to_text(-term)}"
-    return f" + {expression_to_text(term, _PRODUCT)}"
+        return "-", term.args[0]
+    return ("-", -term) if isinstance(term, float) and term < 0 else ("+", term)
 
 
 def _unit(unit: str | None) -> str:

@@ -9,7 +9,9 @@ from typing import Any
 
 import sympy
 
-from unsatz_jax.language.expression import Call, Expression
+from unsatz_jax.errors import ProgramError
+from unsatz_jax.language.expression import Call, Expression, walk
+from unsatz_jax.language.limits import MAX_NODES
 from unsatz_jax.language.operators import OPERATORS
 from unsatz_jax.language.program import Program
 
@@ -23,7 +25,18 @@ def expression_to_sympy(expression: Expression, leaf: Callable[[str | float], An
         return OPERATORS[expression.operator].sympy(sympy, *args)
 
 
+def _check_size_when_substituted(program: Program) -> None:
+    """sympy walks shared parts again each time, so definitions that double would never finish."""
+    sizes: dict[str, int] = {}
+    named = [(d.name, d.expression) for d in program.definitions] + [(f"d{s.name}/dt", s.drift) for s in program.states]
+    for name, expression in named:
+        sizes[name] = sum(sizes.get(node, 1) if isinstance(node, str) else 1 for node in walk(expression))
+        if sizes[name] > MAX_NODES:
+            raise ProgramError(f"with its definitions substituted, {name} is past the limit of {MAX_NODES:,} nodes")
+
+
 def program_to_sympy(program: Program) -> dict[str, Any]:
+    _check_size_when_substituted(program)
     known: dict[str, Any] = {"pi": sympy.pi}
 
     def leaf(node: str | float) -> Any:

@@ -20,7 +20,8 @@ from unsatz_jax.language.syntax import Fault, Statement, read_expression
 
 Unit = Any  # a pint unit, or None where it is unknown
 _MAX_POWER = 100
-_SPELLINGS = {"%": "percent", "°C": "degC", "°F": "degF", "°": "degree", "²": "^2", "³": "^3", "⁻¹": "^-1"}
+_SPELLINGS = {"%": "percent", "°C": "degC", "°F": "degF", "°": "degree"}
+_SUPERSCRIPTS = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
 
 
 class _Mismatch(Exception):
@@ -50,6 +51,8 @@ def check_units(program: Program, statements: list[Statement]) -> None:
                 checker.check_rate(name, states[name].drift, 1.0)
                 for _, coefficient in states[name].noise:
                     checker.check_rate(name, coefficient, 0.5)
+            elif statement.scale is not None and statement.scale.startswith("log"):
+                checker.require_plain("a noise level on a log scale", expression, checker.unit(expression))
             elif statement.scale is None:
                 units[name] = _common([(name, units.get(name)), (expression, checker.unit(expression))])
         except _Mismatch as mismatch:
@@ -80,9 +83,13 @@ def _read_unit(text: str, offset: int) -> Unit:
                 return _raised(build(first), evaluate(last, {}))
         raise _Mismatch
 
-    code = reduce(lambda spelled, pair: spelled.replace(*pair), _SPELLINGS.items(), text) or "1"
+    code = re.sub("[⁻⁰¹²³⁴-⁹]+", lambda power: "^" + power[0].translate(_SUPERSCRIPTS), text)
+    code = reduce(lambda spelled, pair: spelled.replace(*pair), _SPELLINGS.items(), code)
+    code = re.sub(r"\b([^\W\d]+)(-?\d)\b", r"\1^\2", code)  # m2, s-1
+    # A space multiplies more tightly than / divides, as in J/mol K.
+    code = re.sub(r"[\w^.-]+( +[\w^.-]+)+", lambda product: f"({'*'.join(product[0].split())})", code)
     try:
-        unit = build(read_expression(re.sub(r"(?<=\w) +(?=\w)", "*", code)))
+        unit = build(read_expression("1" if code in ("", "-") else code))
         _same(unit, unit)
     except (Fault, _Mismatch, pint.PintError, ValueError, ArithmeticError):
         raise Fault(
@@ -145,6 +152,8 @@ class _UnitChecker:
     def unit(self, node: Expression) -> Unit:
         if not isinstance(node, Call):
             return self.units.get(node) if isinstance(node, str) else None
+        if _is_number(node):
+            return None
         parts = [(arg, self.unit(arg)) for arg in node.args]
         match OPERATORS[node.operator].units, node.operator:
             case UnitRule.SAME, _:
@@ -153,17 +162,17 @@ class _UnitChecker:
                 _common(parts)
                 return self.plain
             case UnitRule.PURE, name:
-                self._require_plain(name, *parts[0])
+                self.require_plain(name, *parts[0])
                 return self.plain
             case _, "where":
                 return _common(parts[1:])
             case _, "multiply" | "divide" as name:
                 factors = [self.plain if _is_number(arg) else unit for arg, unit in parts]
-                if _is_number(node) or any(factor is None for factor in factors):
+                if any(factor is None for factor in factors):
                     return None
                 return reduce(mul, factors) if name == "multiply" else factors[0] / factors[1]
             case _, "power":
-                self._require_plain("an exponent", *parts[1])
+                self.require_plain("an exponent", *parts[1])
                 return self._power(parts[0][1], node.args[1])
             case _, root:
                 return self._power(parts[0][1], 1 / 2 if root == "sqrt" else 1 / 3)
@@ -175,7 +184,7 @@ class _UnitChecker:
             return _raised(base, evaluate(exponent, self.constants))
         return None
 
-    def _require_plain(self, user: str, expression: Expression, unit: Unit) -> None:
+    def require_plain(self, user: str, expression: Expression, unit: Unit) -> None:
         if unit is None:
             return
         # Degrees and percent pass, but not a leftover factor such as hours per minute.

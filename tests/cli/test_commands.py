@@ -1,0 +1,110 @@
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import pandas as pd
+import pytest
+
+import unsatz_jax as uz
+from unsatz_jax.cli.main import main
+
+ROOT = Path(__file__).resolve().parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.fixture
+def unsatz(capsys, tmp_path, monkeypatch, examples):
+    """Runs a command line in a folder of its own, and gives its exit code and both outputs."""
+    shutil.copytree(examples, tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    Path("line.uz").write_text("input x; param a, b; output y = a + b*x")
+    Path("points.csv").write_text("g,x,height\n1,0,1\n1,1,3\n1,2,5.3\n2,0,0\n2,1,1\n2,3,3\n")
+
+    def run(line):
+        with pytest.raises(SystemExit) as exit_:
+            main(shlex.split(line))
+        return exit_.value.code, *capsys.readouterr()
+
+    return run
+
+
+def blocks(language):
+    return [block for page in PAGES for block in re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)]
+
+
+def test_the_manual_works_as_written(unsatz):
+    for text in blocks("text"):
+        uz.parse(text)
+    for line in "".join(blocks("console")).splitlines():
+        assert unsatz(line.removeprefix("unsatz"))[0] == 0, line
+    assert pd.read_csv("ranking.csv")["id"][0] == "lotka_volterra"
+    assert Path("fit.png").read_bytes().startswith(b"\x89PNG")
+    try:
+        exec("\n".join(blocks("python")), {})
+    finally:
+        jax.config.update("jax_enable_x64", False)
+
+
+def test_check_prints_a_program_that_parses(unsatz):
+    code, out, _ = unsatz("check examples/oral_dose.uz")
+    assert code == 0 and uz.parse(out) == uz.parse(Path("examples/oral_dose.uz").read_text())
+    assert json.loads(unsatz("check examples/seasonal_noise.uz --json")[1])["kind"] == "sde"
+
+
+def test_fit_prints_json_alone_and_names_the_compared_columns(unsatz):
+    code, out, err = unsatz("fit line.uz points.csv --map y=height --each g --json --plot fit.png")
+    first, second = json.loads(out)
+    assert code == 0 and "y with the column height" in err
+    assert (first["group"], first["status"], first["sse"]) == ("1", "ok", pytest.approx(0.015))
+    assert second["params"] == pytest.approx({"a": 0, "b": 1}, abs=1e-12)
+    assert sorted(path.name for path in Path().glob("*.png")) == ["fit-1.png", "fit-2.png"]
+
+
+def test_score_writes_rows_json_and_a_picture(unsatz):
+    programs = {"=line": Path("line.uz").read_text(), "flat": "param a; output y = a", "[/broken]": "y ="}
+    Path("all.jsonl").write_text("\n".join(json.dumps({"id": i, "program": text}) for i, text in programs.items()))
+    code, out, _ = unsatz("score all.jsonl points.csv --map y=height --out ranking.csv --plot best.png")
+    assert code == 0 and "compared: height" in out and "[/broken]: parse_error" in out
+    assert pd.read_csv("ranking.csv")["id"].tolist() == ["'=line", "flat", "[/broken]"] and Path("best.png").exists()
+    rows = json.loads(unsatz("score all.jsonl points.csv --map y=height --json")[1])
+    assert [(row["rank"], row["sse"] is None) for row in rows] == [(1, False), (2, False), (None, True)]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("check absent.uz", "cannot read absent.uz"),
+        ("check points.csv", "line 1, column 2"),
+        ("fit line.uz points.csv", "nothing to compare"),
+        ("fit line.uz points.csv --map y", "NAME=VALUE"),
+        ("fit line.uz examples", "cannot read examples"),
+        ("fit line.uz points.csv --map y=height --plot fit.xyz", "cannot write fit.xyz"),
+        ("simulate line.uz --at points.csv --set a=one", "takes numbers"),
+        ("simulate line.uz --at points.csv --out points.csv", "is an input"),
+        ("score points.csv points.csv", "not JSON Lines"),
+        ("score line.uz points.csv --map y=height --out points.csv/ranking.csv", "cannot write"),
+    ],
+)
+def test_bad_input_exits_with_2_and_a_message(unsatz, line, cause):
+    code, _, err = unsatz(line)
+    assert code == 2 and cause in err
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the cache's folder is found through XDG_CACHE_HOME")
+def test_the_installed_command_keeps_kernels_on_disk_and_uses_several_devices(unsatz):
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("JAX_")}
+    environment |= {"XDG_CACHE_HOME": str(Path("cache").resolve()), "JAX_NUM_CPU_DEVICES": "3", "JAX_PLATFORMS": "cpu"}
+    Path("all.jsonl").write_text("\n".join(json.dumps({"program": f"param a; output y = a + {i}"}) for i in range(40)))
+    command = [
+        Path(sys.executable).with_name("unsatz"),
+        *["score", "all.jsonl", "points.csv", "--map", "y=height", "--json"],
+    ]
+    rows = json.loads(subprocess.check_output(command, env=environment))
+    assert [row["sse"] for row in rows] == pytest.approx([pd.read_csv("points.csv")["height"].var() * 5] * 40)
+    assert any(Path("cache/unsatz/jax").iterdir())
