@@ -17,7 +17,8 @@ def describe_machine(*packages):
 
     versions = ", ".join(f"{name} {version(name)}" for name in ("jax", "diffrax", "scipy", *packages))
     print(
-        f"{cores()} cores ({platform.machine()}), {jax.devices()[0].device_kind}; Python {platform.python_version()}, {versions}"
+        f"{cores()} cores ({platform.machine()}), {jax.devices()[0].device_kind}; "
+        f"Python {platform.python_version()}, {versions}"
     )
 
 

@@ -185,3 +185,24 @@ def test_a_thousand_programs_against_the_lynx_and_hare_record(shared, examples):
 
     path = solve_ivp(field, (1900, 1920), [30, 4], "DOP853", table["year"], rtol=1e-12, atol=1e-14).y.T
     assert row["sse"] == pytest.approx(((path - table[["hare", "lynx"]]) ** 2).to_numpy().sum(), rel=1e-6)
+
+
+def test_forcing_that_starts_late_or_comes_in_pulses():
+    late = pd.DataFrame({"t": TIMES, "x": 4 * (1 - np.exp(-0.5 * np.maximum(TIMES - 4.3, 0)))})
+    switches = ["where(t^2 > 18.49, 1, 0)", "(1 + tanh(200*(t - 4.3)))/2"]
+    for params in uz.score([f"param r, k in [0.1, 9]; x' = r*{on} - k*x" for on in switches], late)["params"]:
+        assert params == pytest.approx({"r": 2, "k": 0.5}, rel=1e-3)
+    daily = pd.DataFrame({"t": 24.0 * np.arange(21), "x": np.arange(21.0)})
+    assert uz.score(["param r; x' = where(t - 24*floor(t/24) < 1, r, 0)"], daily)["params"][0]["r"] == pytest.approx(1)
+
+
+def test_a_large_offset_hides_no_difference():
+    table = pd.DataFrame({"t": TIMES, "x": 1e6 + 0.2 * np.exp(-0.3 * TIMES) + 1e-3 * np.sin(7 * TIMES)})
+    programs = {"flat": "param c; output x = c", "ode": "param c in [999999, 1000001], k in [0, 2]; x' = k*(c - x)"}
+    ranking = uz.score(programs | {"law": "input t; param c, a, k; output x = c + a*exp(-k*t)"}, table)
+    assert ranking["id"].iloc[-1] == "flat" and (ranking["sse"][:2] < 2e-5).all()
+
+
+def test_weights_cannot_be_read(noisy):
+    ranking = uz.score([LOGISTIC, "input w; output x = 1/w"], noisy.assign(w=1 / noisy["x"]), weights="w")
+    assert ranking["status"].tolist() == ["ok", "data_error"]

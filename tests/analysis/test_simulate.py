@@ -84,3 +84,25 @@ def test_a_law_with_a_value_per_experiment():
 def test_bad_requests_name_their_cause(text, options, cause):
     with pytest.raises(uz.DataError, match=cause):
         uz.simulate(text, **options)
+
+
+@pytest.mark.parametrize(
+    ("text", "until", "expected"),
+    [
+        ("x(0) = 0; x' = where(t - 24*floor(t/24) < 2, 1, 0)", 2400, 200),
+        ("x(0) = 1; x' = max(sin(2*pi*t/24), 0)", 2400, 1 + 2400 / np.pi),
+        ("x(0) = 0; x' = exp(-(t - 50)^2)", 100, np.sqrt(np.pi)),
+        ("x(0) = 0; x' = where(abs(t - 50) < 0.5, 1, 0)", 100, 1),
+        ("x(0) = 0; x' = where(sin(t) < 0, 1, 0)", 8, np.pi),
+        ("x(0) = 0; x' = 1 + tanh(5*(t - 4))", 8, 8),
+        ("N(0) = 1e12; x(0) = 1e-9; N' = 0; x' = -x", 10, 1e-9 * np.exp(-10)),
+        ("N(0) = 1e9; x(0) = 1e-6; z(0) = 0; N' = 0; z' = 1e7*(x - z); x' = -x", 10, 1e-6 * np.exp(-10)),
+    ],
+)
+def test_forcing_and_scales_that_mislead_a_step_size_controller(text, until, expected):
+    assert uz.simulate(text, until=until, every=until / 2)["x"].iloc[-1] == pytest.approx(expected, rel=1e-5, abs=0)
+
+
+def test_the_result_lines_up_with_the_callers_frame():
+    at = pd.DataFrame({"x": [1.0, 2.0, 3.0]}, index=[7, 3, 5])
+    assert (uz.simulate("input x; output y = 2*x", at)["y"] == 2 * at["x"]).all()

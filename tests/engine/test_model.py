@@ -58,3 +58,15 @@ def test_mistakes_are_named(float64):
         model(0.0, jnp.ones(2), {"u": 0.0})
     with pytest.raises(uz.DataError, match="Did you mean x0"):
         model.with_params({"X0": 1.0})
+
+
+@pytest.mark.parametrize(
+    ("text", "time", "expected"),
+    [
+        ("x(0) = 1e-12; x' = -x", 10, 1e-12 * np.exp(-10)),
+        ("x(0) = 0; x' = where(t > 50, where(t < 51, 1, 0), 0)", 100, 1),
+        ("x(0) = 0; x' = exp(-(t - 50)^2)", 100, np.sqrt(np.pi)),
+    ],
+)
+def test_solve_is_right_at_small_scales_and_through_pulses(float64, text, time, expected):
+    assert uz.lower(text).solve([time])[0, 0] == pytest.approx(expected, rel=1e-6, abs=0)

@@ -173,7 +173,10 @@ def _notes(result: FitResult, binding: Binding, solution: Solution) -> Iterator[
     dataset, program = result.dataset, result.program
     columns = dataset.columns
     if binding.first_states:
-        yield f"The initial values of {', '.join(binding.first_states)} come from each experiment's first row."
+        yield (
+            f"The initial values of {', '.join(binding.first_states)} come from each experiment's first row, "
+            "and are taken as exact. If that row is noisy, fit them, or the standard errors will be too small."
+        )
     used = {*columns.match(program).values(), columns.time, columns.by, columns.weights}
     if unused := [c for c in columns.headers if c not in used and dataset.varies(c)]:
         yield f"Columns not used: {', '.join(unused[:20])}."

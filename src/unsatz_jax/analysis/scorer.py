@@ -88,6 +88,9 @@ class Scorer:
                     if reads
                     else f"it has no state or output for the target {target.column}"
                 )
+        found = dataset.columns.match(program)
+        if any(found.get(variable.name, "") == dataset.columns.weights for variable in without_noise(program).inputs):
+            raise DataError("it reads the weights as an input, and weights can give the targets away")
         compared = [Observation(predicted[target.column], target.scale) for target in targets]
         program = without_noise(program)
         binding = dataset.bind(program, targets)

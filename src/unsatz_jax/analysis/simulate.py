@@ -89,7 +89,9 @@ def simulate(
         label = "path_" if "path" in (*frame, *program.predicted) else "path"
         frame.insert(0, label, np.repeat(np.arange(paths), len(dataset.table)))
     predicted = pd.DataFrame(results.transpose(2, 1, 0).reshape(len(frame), -1), columns=list(program.predicted))
-    return pd.concat([frame.rename(columns={name: f"{name}_" for name in program.predicted}), predicted], axis=1)
+    frame = pd.concat([frame.rename(columns={name: f"{name}_" for name in program.predicted}), predicted], axis=1)
+    keeps_index = isinstance(at, pd.DataFrame) and paths == 1 and not any(at.index.names)
+    return frame.set_axis(dataset.table.index) if keeps_index else frame
 
 
 def _grid(program: Program, until: float, every: float | None, constant: Mapping[str, float]) -> pd.DataFrame:

@@ -7,7 +7,7 @@ import numpy as np
 
 from unsatz_jax.engine.problem import Problem
 from unsatz_jax.engine.schedule import Flags, Floats, Rows
-from unsatz_jax.engine.solution import SOLVER_ACCURACY
+from unsatz_jax.engine.solution import floor_share
 from unsatz_jax.engine.stepper import Fate
 
 Status = Literal["ok", "parse_error", "missing_target", "data_error", "diverged", "solver_failed"]
@@ -16,8 +16,8 @@ OUTCOMES: dict[Fate, tuple[Status, str]] = {
     Fate.ALIVE: ("ok", ""),
     Fate.DIVERGED: (
         "diverged",
-        "the prediction is undefined or infinite from every start. Check divisions, logs and roots, "
-        "and give the parameters values or ranges.",
+        "the prediction is undefined or infinite from every start. Check divisions, logs, roots "
+        "and noise levels of zero, and give the parameters values or ranges.",
     ),
     Fate.OUT_OF_STEPS: (
         "solver_failed",
@@ -34,8 +34,7 @@ def cell_count(rows: Rows) -> int:
 
 def bic(sse: float, rows: Rows, unknowns: int) -> float:
     """n ln(sse/n) + k ln n. Fits that are exact to the solver's accuracy tie, so the smaller program wins."""
-    seen, n = rows.weights > 0, cell_count(rows)
-    floor = SOLVER_ACCURACY**2 * float(np.sum(rows.weights[seen] * rows.observed[seen] ** 2))
+    n, floor = cell_count(rows), floor_share(rows) * rows.squares[0]
     return n * math.log(max(sse, floor, 1e-300) / n) + unknowns * math.log(n)
 
 

@@ -6,11 +6,10 @@ from functools import reduce
 from typing import NamedTuple
 
 from unsatz_jax.language.expression import Call, Expression, apply_to_floats
-from unsatz_jax.language.operators import COMPARISONS, OPERATORS
+from unsatz_jax.language.operators import OPERATORS
 from unsatz_jax.language.program import Program
 
 _LARGEST_EXPANDED_POWER = 8
-_SWITCHES = frozenset({*COMPARISONS.values(), "sign", "abs", "minimum", "maximum"})
 
 
 class Vertex(NamedTuple):
@@ -32,15 +31,11 @@ class Graph:
         self.numbers: dict[int, float] = {}
         #: Vertices that depend on time, states or inputs, and not on parameters and numbers alone.
         self.varying: set[int] = set()
-        #: Times at which an expression may jump or kink, where they follow from numbers alone.
-        self.switch_times: set[float] = set()
         self._index: dict[Vertex, int] = {}
-        self._lines: dict[int, tuple[float, float]] = {}  # vertices that equal slope*t + intercept
         self._named: dict[str, int] = {}
         self._constants = {"pi": math.pi} | {c.name: c.value or 0.0 for c in program.consts} | dict(known)
         self._parameters = {parameter.name for parameter in program.params}
-        if program.states:
-            self._lines[self.add("t")] = (1.0, 0.0)
+        self.time = self.add("t") if program.states else None
         for definition in program.definitions:
             self._named[definition.name] = self.add(definition.expression)
 
@@ -69,13 +64,18 @@ class Graph:
     def number(self, value: float) -> int:
         vertex = self._intern(Vertex(f"={value!r}", ()))
         self.numbers[vertex] = value
-        self._lines[vertex] = (0.0, value)
         return vertex
 
     def apply(self, operator: str, *args: int) -> int:
-        if args[0] in self._lines and (len(args) == 1 or args[1] in self._lines):
-            return self._apply_to_lines(operator, args)
-        return self._instruction(operator, args)
+        if args[0] in self.numbers and all(arg in self.numbers for arg in args):
+            folded = apply_to_floats(operator, *(self.numbers[arg] for arg in args))
+            # Python cannot tell an overflow from a fault of domain, so either is left to the instruction.
+            if math.isfinite(folded):
+                return self.number(folded)
+        vertex = self._intern(Vertex(operator, args))
+        if not self.varying.isdisjoint(args):
+            self.varying.add(vertex)
+        return vertex
 
     def _leaf(self, name: str) -> int:
         if name in self._constants:
@@ -90,12 +90,6 @@ class Graph:
         if index == len(self.vertices):
             self.vertices.append(vertex)
         return index
-
-    def _instruction(self, operator: str, args: tuple[int, ...]) -> int:
-        vertex = self._intern(Vertex(operator, args))
-        if not self.varying.isdisjoint(args):
-            self.varying.add(vertex)
-        return vertex
 
     def _add_term(self, total: int, term: Expression) -> int:
         if isinstance(term, Call) and term.operator == "negate":
@@ -114,27 +108,3 @@ class Graph:
             if bit == "1":
                 result = self.apply("multiply", result, base)
         return result if n > 0 else self.apply("divide", self.number(1.0), result)
-
-    def _apply_to_lines(self, operator: str, args: tuple[int, ...]) -> int:
-        """Fold numbers, and follow what is linear in time to learn where it switches."""
-        if all(arg in self.numbers for arg in args):
-            folded = apply_to_floats(operator, *(self.numbers[arg] for arg in args))
-            # Python cannot tell an overflow from a fault of domain, so either is left to the instruction.
-            if math.isfinite(folded):
-                return self.number(folded)
-        vertex = self._instruction(operator, args)
-        a, b = self._lines[args[0]]
-        c, d = self._lines[args[1]] if len(args) > 1 else (0.0, 0.0)
-        if operator in _SWITCHES and a != c:
-            self.switch_times.add((d - b) / (a - c))
-        elif operator == "add":
-            self._lines[vertex] = (a + c, b + d)
-        elif operator == "subtract":
-            self._lines[vertex] = (a - c, b - d)
-        elif operator == "negate":
-            self._lines[vertex] = (-a, -b)
-        elif operator == "multiply" and a * c == 0:
-            self._lines[vertex] = (a * d + b * c, b * d)
-        elif operator == "divide" and c == 0 and d != 0:
-            self._lines[vertex] = (a / d, b / d)
-        return vertex

@@ -1,7 +1,6 @@
 """Simulating an ODE with diffrax. The vector field interprets a tape, so a new program compiles nothing."""
 
 from functools import partial
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import diffrax
@@ -14,28 +13,27 @@ from unsatz_jax.engine.course import Course, prepared
 from unsatz_jax.engine.interpreter import Interpreter
 from unsatz_jax.engine.kernels import Kernels, lone_worker
 from unsatz_jax.engine.plans import EXACT
-from unsatz_jax.engine.runtime import as_one_kernel, compiled
+from unsatz_jax.engine.runtime import as_one_kernel, compiled, row, set_row
 from unsatz_jax.engine.schedule import Floats
 from unsatz_jax.engine.stepper import Fate, inside
 from unsatz_jax.engine.sweep import Subject
 from unsatz_jax.engine.tape import Section, Shape, Tape
 from unsatz_jax.errors import SimulationError
 
-_LEGS_AT_ONCE = 64
-_SAVES = 32  # knots in one leg
-_STEPS, _PATIENT_STEPS = 2000, 1_000_000  # in one leg
+_STEPS, _PATIENT_STEPS = 2000, 5_000_000  # between two rows
 _IMPLICIT_STEPS = 200_000.0
-_FLOOR = 1e-13  # the absolute tolerance, over the relative one and the largest state
+_FLOOR = 1e-13  # the absolute tolerance, over the relative one and the state's size
 
 
-class _Legs(NamedTuple):
-    """Stretches of time over which the inputs are constant. A leg begins with the start or with the jumps."""
-
-    times: Any  # [leg, 1 + saves]
-    feeds: Any
-    params: Any
-    first_states: Any
-    is_start: Any
+class _Leg(NamedTuple):
+    knot: Array  # the next to be saved
+    states: Array
+    elapsed: Array
+    end: Array  # of the next step
+    y: Array
+    memory: Any  # the solver's
+    control: Any  # the controller's
+    steps: Array  # since the last knot
 
 
 def solve_ode(course: Course, rtol: float) -> Floats:
@@ -49,7 +47,9 @@ def solve_ode(course: Course, rtol: float) -> Floats:
     if fate == Fate.DIVERGED:
         passed = np.flatnonzero(np.isfinite(states).all(axis=(1, 2)))[:-1].max(initial=0)
         time = max(reached, float(course.schedule.knots.times[passed].min()))
-        raise SimulationError(f"the solution becomes infinite or undefined at or after t = {time:.6g}")
+        raise SimulationError(
+            f"the solution becomes infinite or undefined, or sticks on a switch, at or after t = {time:.6g}"
+        )
     # Neither stiff nor singular, then, but perhaps just long.
     states, reached = _solve_explicitly(course, rtol, _PATIENT_STEPS)
     if states is None:
@@ -65,7 +65,7 @@ def _solve_implicitly(course: Course, rtol: float) -> tuple[Floats, Fate]:
     shape, (params, runs) = course.lowered.shape, course.params.shape
     tape = course.lowered.tape._replace(readouts=np.arange(1, shape.first_feed, dtype=np.int32))
     unknown_of, unused = np.arange(params * runs, dtype=np.int32).reshape(params, runs), np.zeros(1, np.int32)
-    subject = Subject(tape, course.first_states, unused, unknown_of, unused, unused.astype(float))
+    subject = Subject(tape, course.first_states, unused, unknown_of, unused, unused.astype(float), course.longest_step)
     accuracy = EXACT.accuracy(implicit=True)._replace(rtol=rtol, steps=_IMPLICIT_STEPS)
     kernels = Kernels(lone_worker(), shape, course.schedule.knots, implicit=True)
     ((states, fate),) = kernels.predict([(subject, course.params.ravel())], accuracy)
@@ -74,79 +74,116 @@ def _solve_implicitly(course: Course, rtol: float) -> tuple[Floats, Fate]:
 
 def _solve_explicitly(course: Course, rtol: float, max_steps: int) -> tuple[Floats | None, float]:
     """The states, or else None and the time at which a run failed."""
-    legs, spans = [], []
-    for run in range(course.params.shape[1]):
-        times, feeds, breaks = course.run(run)
-        for begin, end in pairwise([*np.flatnonzero(breaks[:-1]), len(times) - 1]):
-            for first in range(begin, end, _SAVES):
-                knots = np.minimum(np.arange(first, first + _SAVES + 1), end)
-                legs.append(
-                    (times[knots], feeds[first], course.params[:, run], course.first_states[:, run], first == 0)
-                )
-                spans.append((run, knots[1:]))
-    states = np.zeros((int(course.schedule.knots.count), *course.first_states.shape))
-    y = np.zeros(len(course.first_states))
-    for first in range(0, len(legs), _LEGS_AT_ONCE):
-        batch = legs[first : first + _LEGS_AT_ONCE]
-        padded = _Legs(*map(np.array, zip(*batch, *batch[:1] * (_LEGS_AT_ONCE - len(batch)), strict=True)))
-        results = _solve_legs(course.lowered.shape, max_steps, course.lowered.tape, padded, len(batch), y, float(rtol))
-        y, paths, done, reached = map(np.asarray, results)
+    knots, shape = course.schedule.knots, course.lowered.shape
+    states = np.zeros((len(knots.times), *course.first_states.shape))
+    for run, count in enumerate(course.counts):
+        ends = np.append(np.flatnonzero(knots.breaks[1 : count - 1]) + 1, count - 1)
+        leg_ends = ends[np.searchsorted(ends, np.arange(len(knots.times)), side="right").clip(max=len(ends) - 1)]
+        limits = (float(rtol), course.longest_step, max_steps)
+        arguments = (
+            knots.times[:, run],
+            knots.feeds[..., run],
+            leg_ends,
+            course.params[:, run],
+            course.first_states[:, run],
+        )
+        states[..., run], done, reached = _solve_run(shape, course.lowered.tape, count, limits, *arguments)
         if not done:
             return None, float(reached)
-        for (run, knots), path in zip(spans[first : first + len(batch)], paths, strict=False):
-            states[knots, :, run] = path
     return states, np.nan
 
 
-@partial(compiled, static=("shape", "max_steps"))
-def _solve_legs(shape: Shape, max_steps: int, tape: Tape, legs: _Legs, count: Array, y: Array, rtol: Array) -> Any:
-    def next_leg(carry: tuple[Any, ...]) -> tuple[Any, ...]:
-        i, y, paths, *_ = carry
-        path, done, reached = _solve_leg(shape, max_steps, tape, jax.tree.map(lambda leaf: leaf[i], legs), y, rtol)
-        return i + 1, path[-1], paths.at[i].set(path), done, reached
-
-    start: tuple[Any, ...] = (0, y, jnp.zeros((len(legs.times), _SAVES, len(y))), True, 0.0)
-    return lax.while_loop(lambda carry: (carry[0] < count) & carry[3], next_leg, start)[1:]
+def scales(y: Array) -> Array:
+    """A size for each state: its own, or for one at zero the least of the others', or else 1."""
+    least = jnp.min(jnp.where(y == 0, jnp.inf, jnp.abs(y)))
+    return jnp.where(y == 0, jnp.where(least < jnp.inf, least, 1.0), jnp.abs(y))
 
 
-def _solve_leg(shape: Shape, max_steps: int, tape: Tape, leg: _Legs, y: Array, rtol: Array) -> tuple[Array, ...]:
-    def begin(tape: Tape, leg: _Legs, y: Array) -> tuple[Array, Array]:
+@partial(compiled, static=("shape",))
+def _solve_run(shape: Shape, *arrays: Any) -> Any:
+    """One run, leg by leg. Within a leg the inputs are constant, and nothing jumps."""
+
+    def solve(
+        tape: Tape, count: Array, limits: Any, times: Array, feeds: Array, leg_ends: Array, params: Array, y: Array
+    ) -> Any:
         interpreter = Interpreter(shape, tape)
-        registers = prepared(interpreter, leg.params[:, None], leg.feeds[:, None], leg.times[:1], y[:, None])
-        start = leg.first_states + interpreter.results(registers, Section.START)[:, 0, 0]
-        registers = interpreter.run(registers, Section.ROW)
-        return registers, jnp.where(leg.is_start, start, y + interpreter.results(registers, Section.ROW)[:, 0, 0])
+        steady = prepared(interpreter, params[:, None], feeds[0, :, None], times[:1], y[:, None])
 
-    def drift(tape: Tape, registers: Array, t: Array, y: Array) -> Array:
-        interpreter = Interpreter(shape, tape)
-        registers = interpreter.run(interpreter.place(registers, t[None], y[:, None, None]), Section.DRIFT)
-        return interpreter.results(registers, Section.DRIFT)[:, 0, 0]
+        def next_leg(carry: tuple[Array, ...]) -> tuple[Array, ...]:
+            first, states, *_ = carry
+            y, registers = row(states, first), interpreter.feed(steady, row(feeds, first)[:, None])
+            registers = interpreter.run(
+                interpreter.place(registers, row(times, first)[None], y[:, None, None]), Section.ROW
+            )
+            y += interpreter.results(registers, Section.ROW)[:, 0, 0]
+            last = row(leg_ends, first)
+            return last, *_solve_leg(interpreter, registers, limits, times, first, last, y, states)
+
+        start = y + interpreter.results(steady, Section.START)[:, 0, 0]
+        carry: tuple[Array, ...] = (
+            jnp.zeros_like(leg_ends[0]),
+            jnp.broadcast_to(start, (len(times), len(y))),
+            count > 0,
+            times[0],
+        )
+        return lax.while_loop(lambda carry: (carry[0] < count - 1) & carry[2], next_leg, carry)[1:]
+
+    return as_one_kernel(solve, *arrays)
+
+
+def _solve_leg(
+    interpreter: Interpreter,
+    registers: Array,
+    limits: Any,
+    times: Array,
+    first: Array,
+    last: Array,
+    y: Array,
+    states: Array,
+) -> tuple[Array, Array, Array]:
+    """Fill in `states` after the knot `first` up to `last`. Also returns whether that worked, and how far.
+
+    diffrax's solver, controller and interpolation are stepped by hand, because `diffeqsolve` calls back into
+    Python to report errors, and so cannot be part of one kernel.
+    """
+    rtol, longest_step, max_steps = limits
+    t0, t1 = row(times, first), row(times, last)
+    span = t1 - t0
 
     def field(elapsed: Any, y: Array, _: None) -> Array:
-        return as_one_kernel(drift, tape, registers, inside(t0 + elapsed, t0, t1), y)
+        placed = interpreter.place(registers, inside(t0 + elapsed, t0, t1)[None], y[:, None, None])
+        return interpreter.results(interpreter.run(placed, Section.DRIFT), Section.DRIFT)[:, 0, 0]
 
-    t0, t1 = leg.times[0], leg.times[-1]
-    registers, y = as_one_kernel(begin, tape, leg, y)
-    span, slope = t1 - t0, field(0.0, y, None)
-    size = jnp.max(jnp.abs(y))
-    size = jnp.where(size > 0, size, jnp.max(jnp.abs(slope)) * span)
-    atol = rtol * _FLOOR * jnp.where(size > 0, size, 1e-6)
-    sound = jnp.isfinite(y).all() & (jnp.isfinite(slope).all() | (span == 0))
-    elapsed = jnp.where(sound, leg.times[1:] - t0, 0.0)
-    solution = diffrax.diffeqsolve(
-        diffrax.ODETerm(field),
-        diffrax.Tsit5(),
-        0.0,
-        elapsed[-1],
-        1e-4 * span + 1e-300,
-        y,
-        saveat=diffrax.SaveAt(subs=[diffrax.SubSaveAt(ts=elapsed), diffrax.SubSaveAt(t1=True)]),
-        stepsize_controller=diffrax.PIDController(rtol, atol, dtmin=1e-15 * span, force_dtmin=False),
-        adjoint=diffrax.ForwardMode(),
-        max_steps=max_steps,
-        throw=False,
-    )
-    assert solution.ts is not None and solution.ys is not None
-    path = jnp.where((elapsed == 0)[:, None], y, solution.ys[0])
-    done = sound & (solution.result == diffrax.RESULTS.successful) & jnp.isfinite(path).all()
-    return path, done, t0 + solution.ts[1][0]
+    term, solver = diffrax.ODETerm(field), diffrax.Tsit5(scan_kind="lax")
+    controller = diffrax.PIDController(rtol, rtol * _FLOOR * scales(y), dtmax=longest_step)
+    order, zero = solver.error_order(term), jnp.zeros(())
+    end, control = controller.init(term, zero, span, y, 1e-4 * span, None, solver.func, order)
+
+    def step(leg: _Leg) -> _Leg:
+        end = jnp.where(leg.end > span * (1 - 1e-12), span, leg.end)
+        y, error, dense, memory, _ = solver.step(term, leg.elapsed, end, leg.y, None, leg.memory, False)
+        error = jnp.where(jnp.isfinite(y + error), error, jnp.inf)
+        kept, elapsed, next_end, _, control, _ = controller.adapt_step_size(
+            leg.elapsed, end, leg.y, y, None, error, order, leg.control
+        )
+        kept |= span == 0
+        interpolation = solver.interpolation_cls(t0=leg.elapsed, t1=end, **dense)
+
+        def save(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+            time = row(times, carry[0]) - t0
+            value = jnp.where(time == leg.elapsed, leg.y, jnp.where(time == end, y, interpolation.evaluate(time)))
+            return carry[0] + 1, set_row(carry[1], carry[0], value)
+
+        knot, states = lax.while_loop(
+            lambda carry: kept & (carry[0] <= last) & (row(times, carry[0]) - t0 <= end), save, (leg.knot, leg.states)
+        )
+        y, memory = jax.tree.map(partial(jnp.where, kept), (y, memory), (leg.y, leg.memory))
+        return _Leg(knot, states, elapsed, next_end, y, memory, control, jnp.where(knot > leg.knot, 0, leg.steps + 1))
+
+    def going(leg: _Leg) -> Array:
+        moves = (leg.end - leg.elapsed > 1e-14 * leg.elapsed + 1e-30 * span) | (span == 0)
+        return (leg.knot <= last) & moves & (leg.steps < max_steps + 3 * span / longest_step)
+
+    memory = solver.init(term, zero, end, y, None)
+    leg = lax.while_loop(going, step, _Leg(first + 1, states, zero, end, y, memory, control, jnp.zeros_like(first)))
+    return leg.states, (leg.knot > last) & jnp.isfinite(row(leg.states, last)).all(), t0 + leg.elapsed

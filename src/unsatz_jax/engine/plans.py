@@ -14,13 +14,14 @@ class Solver:
     rtol: float
     floor: float
     steps: float
+    stride: float = 1.0
 
     def accuracy(self, implicit: bool, patient: bool = False) -> Accuracy:
         if implicit:
             steps = min((self.steps + 100.0) * (20 if patient else 1), 50_000.0)
-            # Newton's iteration cannot settle below rounding, which a tiny floor would ask of it.
-            return Accuracy(method("KenCarp4"), self.rtol, max(self.floor, 1e-5), steps)
-        return Accuracy(method(self.name), self.rtol, self.floor, float(self.steps))
+            # At its low order, following a decay all the way down takes too many steps.
+            return Accuracy(method("KenCarp4"), self.rtol, max(self.floor, 1e-8), steps, self.stride)
+        return Accuracy(method(self.name), self.rtol, self.floor, float(self.steps), self.stride)
 
 
 #: The solver behind every reported figure.
@@ -59,9 +60,9 @@ SECOND_LOOK = Round(30, 1e-10, patience=10)
 THOROUGH = Effort(
     law=Plan(scouting=(Round(300, 1e-8),), polish=Round(1000, 1e-19, patience=1e4)),
     ode=Plan(
-        nudging=Round(15, 1e-4, Solver("Tsit5", 1e-4, 1e-2, 300)),
+        nudging=Round(15, 1e-4, Solver("Tsit5", 1e-4, 1e-2, 300, stride=4.0)),
         scouting=(
-            Round(20, 1e-6, Solver("Tsit5", 1e-4, 1e-3, 500)),
+            Round(20, 1e-6, Solver("Tsit5", 1e-4, 1e-3, 500, stride=2.0)),
             Round(150, 1e-7, Solver("Tsit5", 1e-6, 1e-4, 2000), patience=300, grace=2),
         ),
         polish=Round(50, 1e-13, patience=30),
@@ -73,9 +74,9 @@ THOROUGH = Effort(
 QUICK = Effort(
     law=Plan((Round(40, 1e-5, patience=100, grace=10),), polish=Round(200, 1e-10, patience=100)),
     ode=Plan(
-        (Round(30, 1e-3, Solver("Bosh3", 1e-2, 1e-1, 50), patience=30, grace=5),),
+        (Round(30, 1e-3, Solver("Bosh3", 1e-2, 1e-1, 50, stride=4.0), patience=30, grace=5),),
         polish=Round(30, 1e-6, Solver("Tsit5", 1e-5, 1e-3, 1000), patience=10),
-        nudging=Round(6, 1e-3, Solver("Bosh3", 3e-2, 1e-1, 50)),
+        nudging=Round(6, 1e-3, Solver("Bosh3", 3e-2, 1e-1, 50, stride=4.0)),
         stiff_share=0.75,
     ),
 )

@@ -5,7 +5,7 @@ import numpy as np
 from unsatz_jax.engine.descent import Outcome, Starts
 from unsatz_jax.engine.problem import Problem
 from unsatz_jax.engine.schedule import Flags, Floats, Integers
-from unsatz_jax.engine.solution import SOLVER_ACCURACY
+from unsatz_jax.engine.solution import floor_share
 from unsatz_jax.engine.stepper import Fate
 
 AGREEMENT = 1e-4  # starts agree when their costs differ by less than this share
@@ -52,7 +52,7 @@ class Population:
             lane = measure.cost.argmin()
             if measure.cost[lane] < best:
                 best, self.misfit = float(measure.cost[lane]), float(measure.misfit[lane])
-                self.floor = max(resolution, SOLVER_ACCURACY) ** 2 * float(measure.magnitude[lane])
+                self.floor = max(resolution**2, floor_share(self.problem.rows)) * float(measure.magnitude[lane])
         taking_part = np.concatenate([np.arange(0), *(members for members, _ in results)])
         ranked = taking_part[np.argsort(self.cost[taking_part], kind="stable")]
         self.leaders = ranked[np.isfinite(self.cost[ranked])]

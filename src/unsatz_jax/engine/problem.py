@@ -77,7 +77,7 @@ def build_problem(
         )
     kind = "ode" if program.states else "law"
     schedule, scouting = _schedules(
-        rows, kind, shape.feeds, len(program.jumps), program.t0, lowered.switch_times, unknowns > len(params)
+        rows, kind, shape.feeds, len(program.jumps), program.t0, lowered.timing.switches, unknowns > len(params)
     )
     columns = len(schedule.run)
 
@@ -106,7 +106,8 @@ def build_problem(
 
     low, high = np.zeros(padded), np.full(padded, 2.0)
     low[:unknowns], high[:unknowns] = np.repeat(np.reshape([p.bounds for p in params], (-1, 2)), copies, axis=0).T
-    subject = Subject(lowered.tape, initial, state_target, unknown_of, parameter_of, acts_in)
+    longest_step = np.float64(lowered.timing.longest_step(schedule.span))
+    subject = Subject(lowered.tape, initial, state_target, unknown_of, parameter_of, acts_in, longest_step)
     group = 1 << max(_LANES[kind] // columns, 1).bit_length() - 1
     points, redraw = draw(starts, seed), partial(draw, seed=seed + 1)
     return Problem(params, shape, subject, rows, schedule, scouting, group, low, high, points, unknowns, redraw)

@@ -1,7 +1,9 @@
 """Rows of data laid out for the kernels: as knots in time, with one column for each run."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +14,8 @@ from unsatz_jax.engine.tape import Numbers, round_up
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 Integers = NDArray[np.intp]
+
+_ROUNDING = 3e-16
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +33,18 @@ class Rows:
     def runs(self) -> int:
         return int(self.run[-1]) + 1
 
+    @cached_property
+    def squares(self) -> tuple[float, float]:
+        """The weighted sum of squares of the observations: about zero, and about each target's mean."""
+        observed = np.where(self.weights > 0, self.observed, 0.0)
+        means = (self.weights * observed).sum(axis=0) / self.weights.sum(axis=0).clip(min=1e-300)
+        return float((self.weights * observed**2).sum()), float((self.weights * (observed - means) ** 2).sum())
+
+    def resolution(self, accuracy: float) -> float:
+        """The error of predictions over the size of the data, if they follow its variation with `accuracy`."""
+        total, variation = self.squares
+        return max(accuracy * math.sqrt(variation / total) if total else 0.0, _ROUNDING)
+
 
 class Knots(NamedTuple):
     """Knot 0 is where a column starts, and observes nothing. Knots past a column's end repeat its time."""
@@ -40,6 +56,7 @@ class Knots(NamedTuple):
     observed: Numbers
     root_weights: Numbers
     breaks: Any  # [knot]: whether a slope may jump there
+    data_size: Any  # the largest measurement, or 1 if there is none
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +65,11 @@ class Schedule:
     knot: Integers  # [row]
     column: Integers  # [row]
     run: Integers  # [column]
+
+    @cached_property
+    def span(self) -> float:
+        """The length of the longest run."""
+        return float((self.knots.times[-1] - self.knots.times[0]).max())
 
 
 def schedule_runs(rows: Rows, feeds: int, jumps: int, t0: float | None, switches: Sequence[float]) -> Schedule:
@@ -104,4 +126,5 @@ def _spread(rows: Rows, knot: Integers, column: Integers, feeds: int, count: int
         spread(np.where(unobserved, 0.0, rows.observed)),
         spread(np.sqrt(rows.weights)),
         np.zeros(padded, bool),
+        np.float64(np.abs(rows.measured[~unobserved]).max(initial=0.0) or 1.0),
     )

@@ -23,9 +23,9 @@ _FLOATS_AT_ONCE = 2**18
 def default_step(course: Course) -> float:
     """The least of a tenth of the rows' spacing, a thousandth of the run, and a fiftieth of the fastest time
     constant at the start."""
-    step = np.inf
+    step = course.longest_step
     for run in range(course.params.shape[1]):
-        times, feeds, _ = course.run(run)
+        times, feeds = course.run(run)
         if (gaps := np.diff(np.unique(times))).size:
             _, jacobian = _start(course, run, times, feeds)
             rate = np.abs(np.linalg.eigvals(np.nan_to_num(jacobian))).max()
@@ -44,7 +44,7 @@ def solve_sde(course: Course, bounds: Floats, paths: int, step: float, normal: C
     states = np.zeros((int(course.schedule.knots.count), *course.first_states.shape, paths))
     block = int(np.clip(_FLOATS_AT_ONCE // (paths * max(shape.states, shape.increments)), 1, 4096))
     for run in range(course.params.shape[1]):
-        times, feeds, _ = course.run(run)
+        times, feeds = course.run(run)
         pieces = np.ceil(np.diff(times) / step * (1 - 1e-9)).clip(min=1)
         if pieces.sum() > MAX_STEPS:
             raise DataError(f"a step of {step:g} needs more than the limit of {MAX_STEPS:,} steps. Pass a larger --dt.")

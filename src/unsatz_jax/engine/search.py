@@ -100,7 +100,7 @@ class _Search:
             self.worker, example.shape, (example.schedule if whole else example.scouting).knots, self.implicit
         )
         # Nearby points take nearly the same steps, so their costs differ by far less than the tolerance.
-        resolution = 0.1 * round_.solver.rtol**1.25 if example.shape.states else 3e-16
+        resolution = example.rows.resolution(0.1 * round_.solver.rtol**1.25 if example.shape.states else 0.0)
         rules = Rules(round_.iterations, round_.gain, resolution, round_.patience, round_.grace)
         outcomes = iter(kernels.descend(items, round_.solver.accuracy(self.implicit, self.patient), rules))
         for population, own in zip(populations, groups, strict=True):

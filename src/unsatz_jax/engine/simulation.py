@@ -37,7 +37,7 @@ def simulate_rows(
     # A chain of steps on few lanes is faster on the CPU.
     with engine_settings(), jax.default_device(None if paths >= _PATHS_WORTH_A_GPU else "cpu"):
         if program.states:
-            schedule = schedule_runs(rows, shape.feeds, len(program.jumps), program.t0, lowered.switch_times)
+            schedule = schedule_runs(rows, shape.feeds, len(program.jumps), program.t0, lowered.timing.switches)
             initial = [first_states.get(state.name, np.zeros(rows.runs)) for state in program.states]
             course = Course(lowered, schedule, params, _padded(initial, shape.states, rows.runs))
             bounds = [state.bounds for state in program.states] + [UNBOUNDED] * (shape.states - len(initial))

@@ -8,11 +8,13 @@ import numpy as np
 from unsatz_jax.engine.kernels import Kernels, Worker
 from unsatz_jax.engine.plans import EXACT
 from unsatz_jax.engine.problem import Problem, alike
-from unsatz_jax.engine.schedule import Floats
+from unsatz_jax.engine.schedule import Floats, Rows
 from unsatz_jax.engine.stepper import Fate
 
-#: The relative error that a prediction may have. Costs below what it gives cannot be told apart.
-SOLVER_ACCURACY = 1e-7
+
+def floor_share(rows: Rows) -> float:
+    """The least sse that the solvers resolve, as a share of the data's sum of squares."""
+    return max(rows.resolution(1e-7), 1e-13) ** 2
 
 
 def _nothing() -> Floats:

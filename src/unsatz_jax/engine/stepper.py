@@ -25,6 +25,8 @@ _NEWTON_ITERATIONS = 8
 _NEWTON_TOLERANCE = 0.03  # as a share of the step's tolerance
 _SHORTEST_STEP = 1e-13  # as a share of the time since the last row
 _LARGEST_STATE = 1e150
+_MANY_REFUSALS = 10
+_RAISED_FLOORS = (1e-5, 1e-6)  # of a state's own peak, and of the largest
 
 
 class Fate(IntEnum):
@@ -60,9 +62,12 @@ def method(name: str) -> Method:
 
 
 class Accuracy(NamedTuple):
-    """A step may err by rtol (|y| + floor peak + floor² size).
+    """A step may err by rtol (|y| + floor peak), where `peak` is the largest that the state has been.
 
-    `peak` is the largest that the state has been and `size` the largest peak, so no unit is assumed.
+    So no unit is assumed. A state that rises from zero has no scale of its own, and may err by a further
+    rtol floor² of the largest state. Where many steps are refused, the error is rounding noise or a jump,
+    and the floors are raised.
+
     A lane may take `steps` steps, and for each row one more and a hundredth as many again.
     """
 
@@ -70,6 +75,7 @@ class Accuracy(NamedTuple):
     rtol: Any
     floor: Any
     steps: Any
+    stride: Any  # multiplies a program's longest step
 
 
 class Motion(NamedTuple):
@@ -78,17 +84,17 @@ class Motion(NamedTuple):
     slope: Array  # at y
     slopes: Array  # [stage, state, channel, lane]: working space
     peak: Array  # [state, lane]
+    anchored: Array  # [state, lane]: whether its start or a jump has given it a size
     step: Array  # [lane], as are the rest
     steps_left: Array
+    refusals: Array  # since the last row
     fate: Array
 
 
 def at_rest(registers: Array, y: Array, fate: Array, accuracy: Accuracy) -> Motion:
-    lanes = jnp.ones(y.shape[-1])
-    slopes = jnp.zeros((_MAX_STAGES, *y.shape))
-    return Motion(
-        registers, y, slopes[0], slopes, jnp.zeros_like(y[:, 0]), jnp.inf * lanes, accuracy.steps * lanes, fate
-    )
+    slopes, peak, lanes = jnp.zeros((_MAX_STAGES, *y.shape)), jnp.zeros_like(y[:, 0]), jnp.zeros(y.shape[-1])
+    anchored = y[:, 0] != 0
+    return Motion(registers, y, slopes[0], slopes, peak, anchored, lanes + jnp.inf, lanes + accuracy.steps, lanes, fate)
 
 
 def inside(t: Array, t0: Array, t1: Array) -> Array:
@@ -102,10 +108,12 @@ class Stepper:
     interpreter: Interpreter
     accuracy: Accuracy
     implicit: bool
+    longest_step: Array
+    data_size: Array  # stands in for the largest state where all rise from zero
 
     def advance(self, motion: Motion, t0: Array, t1: Array, stale: Array) -> tuple[Motion, Array]:
         """Take each live lane from t0 to t1. `stale`, before and after, says that the first slope is out of date."""
-        span = t1 - t0
+        span, longest = t1 - t0, self.longest_step * self.accuracy.stride
 
         def moving(motion: Motion, elapsed: Array) -> Array:
             return (motion.fate == Fate.ALIVE) & (elapsed < span)
@@ -113,23 +121,33 @@ class Stepper:
         def attempt(carry: tuple[Motion, Array, Array]) -> tuple[Motion, Array, Array]:
             motion, elapsed, first_stage = carry
             active = moving(motion, elapsed)
-            lands = 1.05 * motion.step >= span - elapsed
-            h = jnp.where(active, jnp.where(lands, span - elapsed, motion.step), 0.0)
+            step = jnp.minimum(motion.step, longest)
+            lands = 1.05 * step >= span - elapsed
+            h = jnp.where(active, jnp.where(lands, span - elapsed, step), 0.0)
             motion, error = self._stages(motion, t0 + elapsed, h, (t0, t1), first_stage)
             motion, accepted = self._judge(motion, error, h, active, h <= _SHORTEST_STEP * elapsed, lands)
             return motion, jnp.where(accepted, jnp.where(lands, span, elapsed + h), elapsed), jnp.int32(1)
 
-        allowance = 1 + self.accuracy.steps / 100
-        carry = (motion._replace(steps_left=motion.steps_left + allowance), jnp.zeros_like(span), 1 - jnp.int32(stale))
+        allowance = 1 + self.accuracy.steps / 100 + 3 * span / longest
+        motion = motion._replace(steps_left=motion.steps_left + allowance, refusals=jnp.zeros_like(span))
+        carry = (motion, jnp.zeros_like(span), 1 - jnp.int32(stale))
         motion, _, first_stage = lax.while_loop(
             lambda carry: self.interpreter.layout.any(moving(carry[0], carry[1])), attempt, carry
         )
         return motion, first_stage == 0
 
+    def _size(self, motion: Motion, peak: Array) -> Array:
+        return jnp.maximum(_largest(peak), jnp.where(_largest(motion.anchored), 0.0, self.data_size))
+
     def _tolerance(self, motion: Motion, y: Array) -> Array:
         magnitude = jnp.maximum(jnp.abs(motion.y[:, 0]), jnp.abs(y))
         peak, floor = jnp.maximum(motion.peak, magnitude), self.accuracy.floor
-        tolerance: Array = self.accuracy.rtol * (magnitude + floor * peak + floor**2 * _largest(peak)) + 1e-300
+        own, shared = (
+            jnp.maximum(usual, jnp.where(motion.refusals >= _MANY_REFUSALS, raised, 0.0))
+            for usual, raised in zip((floor, floor**2), _RAISED_FLOORS, strict=True)
+        )
+        borrowed = jnp.where(motion.anchored, 0.0, shared * self._size(motion, peak))
+        tolerance: Array = self.accuracy.rtol * (magnitude + own * peak + borrowed) + 1e-300
         return tolerance
 
     def _slope(self, registers: Array, time: Array, y: Array) -> tuple[Array, Array]:
@@ -200,7 +218,7 @@ class Stepper:
         ratio = _largest(jnp.abs(error) / self._tolerance(motion, y[:, 0]))
         ratio = jnp.where((ratio == ratio) & (size == size), ratio, jnp.inf)
         # No step is short enough to pass a jump in the slope of a state that has been zero until now.
-        passes_jump = shortest & (_largest(jnp.abs(error)) <= self.accuracy.rtol * jnp.maximum(size, h))
+        passes_jump = shortest & (_largest(jnp.abs(error)) <= self.accuracy.rtol * self._size(motion, motion.peak))
         passes_jump &= ratio < jnp.inf
         accepted = active & ((ratio <= 1) | passes_jump)
         growth = jnp.clip(0.9 * jnp.exp(method.exponent * jnp.log(ratio + 1e-30)), 0.1, 8.0)
@@ -220,8 +238,10 @@ class Stepper:
             *when(self.interpreter.layout.any(active), accept, (motion.y, motion.slope)),
             motion.slopes,
             jnp.where(accepted, jnp.maximum(motion.peak, jnp.abs(y[:, 0])), motion.peak),
+            motion.anchored,
             jnp.where(active, step, motion.step),
             steps_left,
+            motion.refusals + (active & ~accepted),
             jnp.where(active & diverged, Fate.DIVERGED, fate),
         )
         return judged, accepted

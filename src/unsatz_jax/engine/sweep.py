@@ -35,6 +35,7 @@ class Subject(NamedTuple):
     unknown_of: Indices  # [parameter, column]
     parameter_of: Indices  # [unknown]
     acts_in: Numbers  # [unknown, column]: 1 or 0
+    longest_step: Any
 
 
 class Measure(NamedTuple):
@@ -126,7 +127,7 @@ def _walk(
     Derivatives are carried unless `nudge` is None.
     """
     interpreter = Interpreter(design.shape, subject.tape, design.layout)
-    stepper = Stepper(interpreter, accuracy, design.implicit)
+    stepper = Stepper(interpreter, accuracy, design.implicit, subject.longest_step, knots.data_size)
     starts, columns = len(live), knots.times.shape[1]
     params = theta[subject.unknown_of].reshape(design.shape.params, columns * starts)
     registers = interpreter.with_params(params, derivatives=nudge is not None)
@@ -144,13 +145,24 @@ def _walk(
         registers = interpreter.feed(motion.registers, _tiled(row(knots.feeds, k), starts))
         registers = interpreter.run(interpreter.place(registers, time, motion.y), section)
         tally, beaten = visit(k, interpreter.read(registers, subject.tape.readouts), tally)
-        y = motion.y
+        y, anchored = motion.y, motion.anchored
         if design.shape.states:
             if nudge is not None:
                 y = when(nudging, lambda y: _nudged(y, knots, k, subject, nudge), y)
-            y = when(row(knots.breaks, k), lambda y: y + interpreter.results(registers, section), y)
+
+            def jump(before: tuple[Array, Array]) -> tuple[Array, Array]:
+                change = interpreter.results(registers, section)
+                return before[0] + change, before[1] | (change[:, 0] != 0)
+
+            y, anchored = when(row(knots.breaks, k), jump, (y, anchored))
         fate = jnp.where(beaten & (fate == Fate.ALIVE), Fate.DROPPED, fate)
-        return k + 1, motion._replace(registers=registers, y=y), stale | nudging | row(knots.breaks, k), fate, tally
+        return (
+            k + 1,
+            motion._replace(registers=registers, y=y, anchored=anchored),
+            stale | nudging | row(knots.breaks, k),
+            fate,
+            tally,
+        )
 
     fate = jnp.where(live, Fate.ALIVE, Fate.DROPPED).astype(jnp.int32)
     carry = (jnp.int32(0), at_rest(registers, y, jnp.tile(fate, columns), accuracy), jnp.bool(True), fate, tally)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from unsatz_jax.engine.graph import Graph, Vertex
 from unsatz_jax.engine.instructions import COMMON_INSTRUCTIONS, INSTRUCTIONS, OPCODES
+from unsatz_jax.engine.timing import Timing, timing_of
 from unsatz_jax.language.expression import Expression, call
 from unsatz_jax.language.program import Program
 
@@ -88,7 +89,7 @@ class Lowered:
     tape: Tape
     params: tuple[str, ...]
     increments: int
-    switch_times: tuple[float, ...]
+    timing: Timing
 
 
 def jump_flag(index: int) -> str:
@@ -158,7 +159,7 @@ def lower_to_tape(
         np.array(results[Section.ROW][len(states) :], np.int32),
         diffusion,
     )
-    return Lowered(shape, tape, params, len(increments), tuple(sorted(filter(math.isfinite, graph.switch_times))))
+    return Lowered(shape, tape, params, len(increments), timing_of(graph, assembler.reachable(roots[Section.DRIFT])))
 
 
 class _Assembler:
@@ -173,7 +174,7 @@ class _Assembler:
 
     def assemble(self) -> tuple[list[list[tuple[int, ...]]], list[list[int]]]:
         """The instructions of each section, and the registers that then hold its roots."""
-        needed = [self._reachable(roots) for roots in self.roots]
+        needed = [self.reachable(roots) for roots in self.roots]
         steady = sorted({v for vertices in needed for v in vertices} - self.graph.varying)
         varying = [[v for v in vertices if v in self.graph.varying] for vertices in needed]
         read_later = {arg for vertices in varying for v in vertices for arg in self.graph.vertices[v].args}
@@ -183,7 +184,7 @@ class _Assembler:
         emitted = [self._emit(vertices, roots) for vertices, roots in zip(varying, self.roots, strict=True)]
         return [code for code, _ in emitted], [registers for _, registers in emitted]
 
-    def _reachable(self, roots: list[int]) -> list[int]:
+    def reachable(self, roots: list[int]) -> list[int]:
         found, pending = set(), list(roots)
         while pending:
             vertex = pending.pop()
