@@ -69,10 +69,11 @@ class Dataset:
         self.spreads: dict[Target, float] = {}
         self.values = lru_cache(maxsize=None)(lambda column: numbers(self.table, column))
         self._rows = lru_cache(maxsize=16)(self._build_rows)
-        by_column = self.columns.by
-        codes, names = pd.factorize(np.array(labels(self.table, by_column) if by_column else [""] * len(self.table)))
-        self.run: Integers = codes
-        self.run_names: list[str] = names.tolist()
+        self.run: Integers = np.zeros(len(self.table), np.intp)
+        self.run_names: list[str] = [""]
+        if self.columns.by:
+            self.run, names = pd.factorize(np.array(labels(self.table, self.columns.by), object))
+            self.run_names = names.tolist()
 
     def fingerprint(self) -> str:
         columns = self.columns

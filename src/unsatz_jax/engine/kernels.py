@@ -42,7 +42,10 @@ def _map(one: Callable[..., Any], design: Design, shared: Any, items: Any, count
 
 
 _STATIC = ("one", "design")
-KERNELS = {Layout.SERIAL: compiled(_map, _STATIC), Layout.WIDE: jax.jit(_map, static_argnames=_STATIC)}
+KERNELS: dict[Layout, Callable[..., Any]] = {
+    Layout.SERIAL: compiled(_map, _STATIC),
+    Layout.WIDE: jax.jit(_map, static_argnames=_STATIC),
+}
 
 
 _compile_locks: defaultdict[Any, threading.Lock] = defaultdict(threading.Lock)

@@ -71,12 +71,19 @@ class Model(eqx.Module):
         if not self.program.states or self.program.increments or self.program.jumps:
             raise DataError("solve is for ODEs without jumps. Use simulate, or give diffrax the model's terms.")
         ts, timing = jnp.asarray(ts, float), _lowered(self.program).timing
-        t0, y0 = (self.program.t0, self.initial_state(inputs)) if y0 is None else (ts[0], jnp.asarray(y0, float))
+        t0, y0 = (self.program.t0 or 0.0, self.initial_state(inputs)) if y0 is None else (ts[0], jnp.asarray(y0, float))
         longest_step = timing.longest_step(jax.lax.stop_gradient(ts[-1] - t0), jnp)
         controller: Any = diffrax.PIDController(1e-8, 1e-14 * jax.lax.stop_gradient(scales(y0)), dtmax=longest_step)
         if timing.switches:
             controller = diffrax.ClipStepSizeController(controller, jump_ts=jnp.array(timing.switches))
-        defaults = {"solver": diffrax.Tsit5(), "t0": t0, "t1": ts[-1], "dt0": None, "y0": y0, "max_steps": 2**14}
+        defaults: dict[str, Any] = {
+            "solver": diffrax.Tsit5(),
+            "t0": t0,
+            "t1": ts[-1],
+            "dt0": None,
+            "y0": y0,
+            "max_steps": 2**14,
+        }
         defaults |= {"saveat": diffrax.SaveAt(ts=ts), "stepsize_controller": controller}
         states: Array = diffrax.diffeqsolve(diffrax.ODETerm(self), args=inputs, **(defaults | options)).ys
         return states

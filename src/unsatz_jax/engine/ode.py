@@ -28,8 +28,8 @@ _FLOOR = 1e-13  # the absolute tolerance, over the relative one and the state's 
 class _Leg(NamedTuple):
     knot: Array  # the next to be saved
     states: Array
-    elapsed: Array
-    end: Array  # of the next step
+    elapsed: Any
+    end: Any  # of the next step
     y: Array
     memory: Any  # the solver's
     control: Any  # the controller's
@@ -156,7 +156,7 @@ def _solve_leg(
 
     term, solver = diffrax.ODETerm(field), diffrax.Tsit5(scan_kind="lax")
     controller = diffrax.PIDController(rtol, rtol * _FLOOR * scales(y), dtmax=longest_step)
-    order, zero = solver.error_order(term), jnp.zeros(())
+    order, zero = solver.error_order(term) or 0, jnp.zeros(())
     end, control = controller.init(term, zero, span, y, 1e-4 * span, None, solver.func, order)
 
     def step(leg: _Leg) -> _Leg:
@@ -181,8 +181,9 @@ def _solve_leg(
         return _Leg(knot, states, elapsed, next_end, y, memory, control, jnp.where(knot > leg.knot, 0, leg.steps + 1))
 
     def going(leg: _Leg) -> Array:
-        moves = (leg.end - leg.elapsed > 1e-14 * leg.elapsed + 1e-30 * span) | (span == 0)
-        return (leg.knot <= last) & moves & (leg.steps < max_steps + 3 * span / longest_step)
+        moves: Array = (leg.end - leg.elapsed > 1e-14 * leg.elapsed + 1e-30 * span) | (span == 0)
+        has_steps: Array = leg.steps < max_steps + 3 * span / longest_step
+        return (leg.knot <= last) & moves & has_steps
 
     memory = solver.init(term, zero, end, y, None)
     leg = lax.while_loop(going, step, _Leg(first + 1, states, zero, end, y, memory, control, jnp.zeros_like(first)))

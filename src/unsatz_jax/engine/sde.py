@@ -1,7 +1,8 @@
 """Ensembles of an Itô SDE by the Euler-Maruyama method."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain, pairwise
 from typing import Any
 
 import jax
@@ -12,18 +13,18 @@ from jax import Array, lax
 from unsatz_jax.engine.course import Course, prepared
 from unsatz_jax.engine.interpreter import Interpreter
 from unsatz_jax.engine.runtime import as_one_kernel, compiled, row, set_row, when
-from unsatz_jax.engine.schedule import Floats
+from unsatz_jax.engine.schedule import Floats, Integers
 from unsatz_jax.engine.tape import Section, Shape, Tape
 from unsatz_jax.errors import DataError
 
 MAX_STEPS = 50_000_000
-_FLOATS_AT_ONCE = 2**18
+_FLOATS_AT_ONCE = 2**16
 
 
 def default_step(course: Course) -> float:
     """The least of a tenth of the rows' spacing, a thousandth of the run, and a fiftieth of the fastest time
     constant at the start."""
-    step = course.longest_step
+    step = float(course.longest_step)
     for run in range(course.params.shape[1]):
         times, feeds = course.run(run)
         if (gaps := np.diff(np.unique(times))).size:
@@ -39,30 +40,38 @@ def solve_sde(course: Course, bounds: Floats, paths: int, step: float, normal: C
     Each interval between knots is cut into equal steps of at most `step`, and `bounds`, [state, 2], clip
     after each. `normal` draws standard normals of a given shape; a step takes one per increment and path.
     """
-    shape, tape = course.lowered.shape, course.lowered.tape
-    increments = course.lowered.increments
     states = np.zeros((int(course.schedule.knots.count), *course.first_states.shape, paths))
-    block = int(np.clip(_FLOATS_AT_ONCE // (paths * max(shape.states, shape.increments)), 1, 4096))
     for run in range(course.params.shape[1]):
-        times, feeds = course.run(run)
-        pieces = np.ceil(np.diff(times) / step * (1 - 1e-9)).clip(min=1)
-        if pieces.sum() > MAX_STEPS:
-            raise DataError(f"a step of {step:g} needs more than the limit of {MAX_STEPS:,} steps. Pass a larger --dt.")
-        ends, lengths = np.cumsum(pieces).astype(int), np.diff(times) / pieces
-        y = np.repeat(_start(course, run, times, feeds)[0][:, None], paths, axis=1)
-        for first in range(0, ends[-1], block):
-            count = min(block, ends[-1] - first)
-            index = np.arange(first, first + block).clip(max=ends[-1] - 1)
-            knot = np.searchsorted(ends, index, side="right")
-            piece, h = index - (ends - pieces)[knot], lengths[knot]
-            noise, moves = np.zeros((block, shape.increments, paths)), np.flatnonzero(h[:count] > 0)
-            noise[moves, :increments] = normal((len(moves), increments, paths))
-            steps = (times[knot] + piece * h, h, feeds[knot], piece == 0, noise)
-            path = np.asarray(_euler_maruyama(shape, tape, course.params[:, run], bounds, y, count, steps))
-            y, arrived = path[count - 1], index + 1 == ends[knot]
-            arrived[count:] = False
-            states[knot[arrived] + 1, :, run] = path[arrived]
+        # Each block is collected only after the next is under way, so noise is drawn while the kernel runs.
+        blocks = chain(_blocks(course, run, bounds, paths, step, normal), [None])
+        for (knots, arrivals, path), _ in pairwise(blocks):  # type: ignore[misc]
+            states[knots, :, run] = np.asarray(path)[arrivals]
     return states
+
+
+def _blocks(
+    course: Course, run: int, bounds: Floats, paths: int, step: float, normal: Callable[[Any], Floats]
+) -> Iterator[tuple[Integers, Integers, Array]]:
+    """For each block of steps: the knots that it reaches, the steps that reach them, and the state after each step."""
+    shape, increments = course.lowered.shape, course.lowered.increments
+    block = int(np.clip(_FLOATS_AT_ONCE // (paths * max(shape.states, shape.increments)), 1, 4096))
+    times, feeds = course.run(run)
+    pieces = np.ceil(np.diff(times) / step * (1 - 1e-9)).clip(min=1)
+    if pieces.sum() > MAX_STEPS:
+        raise DataError(f"a step of {step:g} needs more than the limit of {MAX_STEPS:,} steps. Pass a larger --dt.")
+    ends, lengths = np.cumsum(pieces).astype(int), np.diff(times) / pieces
+    y = jax.device_put(np.repeat(_start(course, run, times, feeds)[0][:, None], paths, axis=1))
+    for first in range(0, ends[-1], block):
+        count = min(block, ends[-1] - first)
+        index = np.minimum(np.arange(first, first + block), ends[-1] - 1)
+        knot = np.searchsorted(ends, index, side="right")
+        piece, h = index - ends[knot] + pieces[knot], lengths[knot]
+        noise, moves = np.zeros((block, shape.increments, paths)), np.flatnonzero(h[:count] > 0)
+        noise[moves, :increments] = normal((len(moves), increments, paths))
+        steps = (times[knot] + piece * h, h, feeds[knot], piece == 0, noise)
+        y, path = _euler_maruyama(shape, course.lowered.tape, course.params[:, run], bounds, y, int(count), steps)
+        arrivals = np.flatnonzero((index + 1 == ends[knot])[:count])
+        yield knot[arrivals] + 1, arrivals, path
 
 
 def _start(course: Course, run: int, times: Floats, feeds: Floats) -> tuple[Floats, Floats]:
@@ -80,8 +89,8 @@ def _start_and_jacobian(shape: Shape, tape: Tape, params: Array, feeds: Array, t
 
 
 @partial(compiled, static=("shape",))
-def _euler_maruyama(shape: Shape, *arrays: Any) -> Array:
-    def walk(tape: Tape, params: Array, bounds: Array, y: Array, count: Array, steps: tuple[Array, ...]) -> Array:
+def _euler_maruyama(shape: Shape, *arrays: Any) -> Any:
+    def walk(tape: Tape, params: Array, bounds: Array, y: Array, count: Array, steps: tuple[Array, ...]) -> Any:
         interpreter, lanes = Interpreter(shape, tape), jnp.ones(y.shape[1])
 
         def step(i: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
@@ -110,7 +119,6 @@ def _euler_maruyama(shape: Shape, *arrays: Any) -> Array:
             return registers, y, set_row(path, i, y)
 
         registers = prepared(interpreter, params[:, None] * lanes, jnp.zeros((shape.feeds, len(lanes))), lanes, y)
-        path: Array = lax.fori_loop(0, count, step, (registers, y, jnp.zeros((len(steps[0]), *y.shape))))[2]
-        return path
+        return lax.fori_loop(0, count, step, (registers, y, jnp.zeros((len(steps[0]), *y.shape))))[1:]
 
     return as_one_kernel(walk, *arrays)

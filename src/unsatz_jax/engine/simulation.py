@@ -14,8 +14,6 @@ from unsatz_jax.engine.tape import lower_to_tape
 from unsatz_jax.errors import SimulationError
 from unsatz_jax.language.program import UNBOUNDED, Program
 
-_PATHS_WORTH_A_GPU = 4096
-
 
 def simulate_rows(
     program: Program,
@@ -34,8 +32,8 @@ def simulate_rows(
     shape = lowered.shape
     params = _padded([values[name] for name in lowered.params], shape.params, rows.runs)
     y = np.zeros((shape.states, len(rows.run), 1))
-    # A chain of steps on few lanes is faster on the CPU.
-    with engine_settings(), jax.default_device(None if paths >= _PATHS_WORTH_A_GPU else "cpu"):
+    # A chain of steps with noise drawn by NumPy is faster on the CPU.
+    with engine_settings(), jax.default_device("cpu"):
         if program.states:
             schedule = schedule_runs(rows, shape.feeds, len(program.jumps), program.t0, lowered.timing.switches)
             initial = [first_states.get(state.name, np.zeros(rows.runs)) for state in program.states]
