@@ -57,6 +57,7 @@ def test_every_failure_has_a_status_and_changes_nobody_else(noisy):
         "diverged": "param a in [1, 2]; x' = a*x^2",
         "solver_failed": "x' = -1e3*sign(x - 2)",
     }
+    noisy["z"] = "a column of text"
     alone, mixed = uz.score(RIVALS, noisy), uz.score(failures | dict(reversed(RIVALS.items())), noisy)
     pd.testing.assert_frame_equal(mixed.head(len(RIVALS)), alone, check_exact=True)
     failed = mixed.tail(len(failures))

@@ -102,7 +102,11 @@ class Dataset:
         return np.cumsum(np.append(0, (np.diff(self.times[order]) != 0) | (np.diff(self.run[order]) != 0)))
 
     def has_values(self, column: str) -> bool:
-        return not np.isnan(self.values(column)).all()
+        """Unreadable cells count. They are an error only once the column is chosen."""
+        try:
+            return not np.isnan(self.values(column)).all()
+        except DataError:
+            return True
 
     def varies(self, column: str) -> bool:
         cells = self.table[[column]].to_numpy().astype(str)

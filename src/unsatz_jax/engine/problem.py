@@ -19,6 +19,7 @@ from unsatz_jax.language.program import Observation, Program, Variable
 MAX_UNKNOWNS = 1000
 _LAW_COLUMNS = 8
 _LANES = {"law": 64, "ode": 32}  # measured: wider is cheaper per lane, but a stiff lane holds up more
+_MOST_FLOATS = 2**23  # in the lanes of one kernel, unless one start needs more
 _SCOUTED_ROWS = {"law": 1024, "ode": 256}
 
 
@@ -108,7 +109,8 @@ def build_problem(
     low[:unknowns], high[:unknowns] = np.repeat(np.reshape([p.bounds for p in params], (-1, 2)), copies, axis=0).T
     longest_step = np.float64(lowered.timing.longest_step(schedule.span))
     subject = Subject(lowered.tape, initial, state_target, unknown_of, parameter_of, acts_in, longest_step)
-    group = 1 << max(_LANES[kind] // columns, 1).bit_length() - 1
+    floats_per_lane = (shape.registers + 10 * shape.states + shape.params) * (1 + shape.params)
+    group = 1 << max(min(_LANES[kind], _MOST_FLOATS // floats_per_lane) // columns, 1).bit_length() - 1
     points, redraw = draw(starts, seed), partial(draw, seed=seed + 1)
     return Problem(params, shape, subject, rows, schedule, scouting, group, low, high, points, unknowns, redraw)
 

@@ -45,6 +45,7 @@ class Shape(NamedTuple):
     feeds: int
     params: int
     increments: int
+    workspace: int
     length: int
     opcodes: int
 
@@ -62,7 +63,7 @@ class Shape(NamedTuple):
 
     @property
     def registers(self) -> int:
-        return self.zero + 2 + self.length
+        return self.zero + 2 + self.workspace
 
 
 Numbers = Array | NDArray[np.float64]
@@ -125,7 +126,7 @@ def lower_to_tape(
 
     sizes = Shape(
         round_up(len(states)), round_up(len(feeds), (0, 2, 8)), round_up(len(params), (4, 8, 12, 16)),
-        round_up(len(increments)), length=0, opcodes=0,
+        round_up(len(increments)), workspace=0, length=0, opcodes=0,
     )  # fmt: skip
     leaves = {"t": 0}
     for first, names in ((1, [s.name for s in states]), (sizes.first_feed, feeds), (sizes.first_param, params)):
@@ -133,10 +134,11 @@ def lower_to_tape(
     assembler = _Assembler(graph, roots, leaves, sizes.zero)
     sections, results = assembler.assemble()
 
-    needed = max(assembler.next_register - sizes.zero - 2, *map(len, sections))
     common = all(line[0] < COMMON_INSTRUCTIONS for section in sections for line in section)
     shape = sizes._replace(
-        length=round_up(needed, (64,), growth=4), opcodes=COMMON_INSTRUCTIONS if common else len(INSTRUCTIONS)
+        workspace=round_up(assembler.next_register - sizes.zero - 2, (64,), growth=4),
+        length=round_up(max(map(len, sections)), (64,), growth=4),
+        opcodes=COMMON_INSTRUCTIONS if common else len(INSTRUCTIONS),
     )
     # Padding computes zeros into a register that nothing reads, so running past a section's end is harmless.
     code = np.full((len(Section), shape.length, 5), shape.zero, np.int32)
