@@ -38,7 +38,7 @@ class Record(NamedTuple):
 
 
 def table_from_text(text: str) -> pd.DataFrame:
-    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()[:3] not in ("", "```")]
     remarks = next((i for i, (_, line) in enumerate(lines) if not line.startswith("#")), len(lines))
     # Further down, #DIV/0! and labels such as #2 are cells.
     body = [(number, line) for number, line in lines[remarks:] if not re.match(r"#(\s|#|$|[^,;\t|]*$)", line)]
