@@ -119,7 +119,7 @@ class FitResult:
         return f"compared: {', '.join(pairs)}"
 
     def __str__(self) -> str:
-        table = [self.table().to_string()] if self.params else []
+        table = [self.table().to_string(float_format="{:.7g}".format)] if self.params else []
         return "\n".join([self.comparison(), self.summary(), *table, *self.notes])
 
     def _repr_html_(self) -> str:

@@ -101,7 +101,9 @@ def _show(ranking: "pd.DataFrame", top: int) -> None:
     ranked, failed = ranking[ranking["status"] == "ok"], ranking[ranking["status"] != "ok"]
     figures = [name for name in ("sse", "bic", "test_sse", "k") if name in ranking]
     headers = [Column(name, justify="right", no_wrap=True) for name in figures]
-    table = Table(Column("rank", justify="right"), Column("id", overflow="fold"), *headers, "params", box=None)
+    table = Table(
+        Column("rank", justify="right"), Column("id", overflow="fold", max_width=50), *headers, "params", box=None
+    )
     for row in ranked.head(top).to_dict("records"):
         params = " ".join(f"{name}={value:.3g}" for name, value in row["params"].items())
         table.add_row(str(row["rank"]), text(row["id"]), *(f"{row[name]:.6g}" for name in figures), text(params))
