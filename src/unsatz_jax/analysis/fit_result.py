@@ -107,10 +107,8 @@ class FitResult:
         if self.status != "ok":
             return f"{self.status}: {self.message}"
         nll = "" if self.nll is None else f", nll {self.nll:.7g}"
-        return (
-            f"sse {self.sse:.7g}{nll}, bic {self.bic:.6g}; {self.n} cells, {self.k} fitted; "
-            f"{self.starts_agreed} of {self.starts} starts agreed"
-        )
+        agreed = f"; {self.starts_agreed} of {self.starts} starts agreed" if self.starts > 1 else ""
+        return f"sse {self.sse:.7g}{nll}, bic {self.bic:.6g}; {self.n} cells, {self.k} fitted{agreed}"
 
     def comparison(self) -> str:
         pairs = (
