@@ -9,7 +9,8 @@ import pandas as pd
 from unsatz_jax.analysis.simulate import simulate
 from unsatz_jax.analysis.statistics import Status
 from unsatz_jax.data.dataset import Dataset
-from unsatz_jax.data.tables import TableLike
+from unsatz_jax.data.files import for_json
+from unsatz_jax.data.tables import TableLike, load_table
 from unsatz_jax.errors import DataError
 from unsatz_jax.language.program import Program
 
@@ -65,7 +66,7 @@ class FitResult:
         if self.status != "ok":
             raise DataError(f"the fit has no values to predict with: {self.message}")
         columns = self.dataset.columns
-        table = Dataset(self.dataset.table if at is None else at).table
+        table = self.dataset.table if at is None else load_table(at)
         program = self.program
         if program.states and len(self.dataset.run_names) == 1 and at is not None:
             program = self._with_fitted_start(table)
@@ -94,13 +95,9 @@ class FitResult:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON, with None for numbers that are not finite."""
-
-        def plain(value: Any) -> Any:
-            if isinstance(value, dict):
-                return {key: plain(item) for key, item in value.items()}
-            return None if isinstance(value, float) and not math.isfinite(value) else value
-
-        return {f.name: plain(getattr(self, f.name)) for f in fields(self) if f.repr} | {"program": str(self.program)}
+        return {f.name: for_json(getattr(self, f.name)) for f in fields(self) if f.repr} | {
+            "program": str(self.program)
+        }
 
     def summary(self) -> str:
         """The figures of the fit, in one line."""

@@ -56,7 +56,7 @@ class Scorer:
                 if not dataset.cells(self._targets_in(dataset))[2].any():
                     raise DataError("nothing to compare: the target columns are empty")
                 if all(program.states for program in programs):
-                    dataset.has_repeated_times()
+                    _ = dataset.times  # raises if the time column is missing or incomplete
             except DataError as error:
                 raise error if dataset is self.dataset else DataError(f"in the held-out data: {error}") from None
 
@@ -80,19 +80,18 @@ class Scorer:
 
     def problem(self, program: Program, dataset: Dataset) -> Problem:
         targets, predicted = self._targets_in(dataset), dataset.columns.predicted(program)
+        found = dataset.columns.match(program)
         for target in targets:
             if target.column not in predicted:
-                reads = target.column in dataset.columns.match(program).values()
                 raise MissingTargetError(
                     f"it reads the target {target.column} as an input"
-                    if reads
+                    if target.column in found.values()
                     else f"it has no state or output for the target {target.column}"
                 )
-        found = dataset.columns.match(program)
-        if any(found.get(variable.name, "") == dataset.columns.weights for variable in without_noise(program).inputs):
+        program = without_noise(program)
+        if any(found.get(variable.name, "") == dataset.columns.weights for variable in program.inputs):
             raise DataError("it reads the weights as an input, and weights can give the targets away")
         compared = [Observation(predicted[target.column], target.scale) for target in targets]
-        program = without_noise(program)
         binding = dataset.bind(program, targets)
         if binding.dropped:
             raise DataError(f"its inputs are missing in {binding.dropped} of the compared rows")

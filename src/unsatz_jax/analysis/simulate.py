@@ -69,8 +69,7 @@ def simulate(
         dataset = Dataset(_grid(program, until, every, constant), constant=constant)
     else:
         dataset = Dataset(at, time=time, by=by, rename=rename, constant=constant)
-    if len(dataset.table) * paths > MAX_ROWS:
-        raise DataError(f"the result would have more than the limit of {MAX_ROWS:,} rows")
+    _check_rows(len(dataset.table) * paths)
 
     dataset.columns.check_renamed(program)
     program, run_values = _with_values(program, values, dataset.run_names)
@@ -94,6 +93,11 @@ def simulate(
     return frame.set_axis(dataset.table.index) if keeps_index else frame
 
 
+def _check_rows(count: float) -> None:
+    if count > MAX_ROWS:
+        raise DataError(f"the result would have more than the limit of {MAX_ROWS:,} rows")
+
+
 def _grid(program: Program, until: float, every: float | None, constant: Mapping[str, float]) -> pd.DataFrame:
     if not program.states:
         raise DataError("a law has no time to run over. Give its inputs with --at DATA.")
@@ -106,8 +110,7 @@ def _grid(program: Program, until: float, every: float | None, constant: Mapping
     every = (until - t0) / 100 if every is None else every
     if not (t0 < until < math.inf and 0 < every < math.inf):
         raise DataError(f"--until is after the start, t = {t0:g}, and --every is positive")
-    if (until - t0) / every > MAX_ROWS:
-        raise DataError(f"the result would have more than the limit of {MAX_ROWS:,} rows")
+    _check_rows((until - t0) / every)
     times = t0 + every * np.arange(math.floor((until - t0) / every + 1e-9) + 1)
     # Rounding turns 0.30000000000000004 into the 0.3 that was meant.
     digits = 14 - math.floor(math.log10(max(abs(t0), abs(until))))

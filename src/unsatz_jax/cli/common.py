@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from unsatz_jax.data.files import reporting
+from unsatz_jax.data.files import for_json, reporting
 from unsatz_jax.errors import DataError
 
 
@@ -48,7 +48,7 @@ def pairs(values: list[str] | None, option: str) -> dict[str, str]:
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(value, indent=2, allow_nan=False))
+    print(json.dumps(for_json(value), indent=2, allow_nan=False))
 
 
 def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:

@@ -1,6 +1,5 @@
 """`unsatz score`"""
 
-import json
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -81,7 +80,7 @@ def score(
             bar.stop()
     print(f"compared: {', '.join(ranking.attrs['targets']) or 'nothing'}", file=sys.stderr if as_json else sys.stdout)
     if as_json:
-        print_json(json.loads(json.dumps(ranking.to_dict("records")), parse_constant=lambda _: None))
+        print_json(ranking.to_dict("records"))
     else:
         _show(ranking, top)
     if plot and ranking["status"].iloc[0] == "ok":

@@ -1,9 +1,11 @@
 """Reading and writing files, with errors that name the file and the cause."""
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from unsatz_jax.errors import DataError
 
@@ -19,6 +21,15 @@ def reporting(verb: str, path: PathLike) -> Iterator[None]:
         raise DataError(f"cannot {verb} {path}: {error.strerror or error}") from None
     except UnicodeError:
         raise DataError(f"cannot {verb} {path}: it is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def for_json(value: Any) -> Any:
+    """The value with None for each number that is not finite, since JSON has no such numbers."""
+    if isinstance(value, dict):
+        return {key: for_json(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [for_json(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def read_text(path: PathLike, limit: int = -1) -> str:

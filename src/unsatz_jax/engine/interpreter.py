@@ -79,16 +79,12 @@ class Interpreter:
     tape: Tape
     layout: Layout = Layout.SERIAL
 
-    def blank(self, lanes: int, channels: int = 1) -> Array:
-        """A register file that holds the tape's numbers."""
-        values = jnp.broadcast_to(self.tape.numbers[:, None], (self.shape.registers, lanes))
-        return with_value(values, jnp.zeros((self.shape.registers, channels, lanes)))
-
     def with_params(self, params: Array, *, derivatives: bool) -> Array:
         """A register file for `params`, [parameter, lane], with a channel for each if `derivatives`."""
         count, lanes = params.shape
         channels = 1 + count * derivatives
-        return set_rows(self.blank(lanes, channels), self.shape.first_param, _seeded(params, channels))
+        numbers = jnp.broadcast_to(self.tape.numbers[:, None], (self.shape.registers, lanes))
+        return set_rows(_constant(numbers, channels), self.shape.first_param, _seeded(params, channels))
 
     def feed(self, registers: Array, feeds: Array) -> Array:
         return set_rows(registers, self.shape.first_feed, feeds[:, None]) if self.shape.feeds else registers
@@ -121,9 +117,13 @@ class Interpreter:
         """d(drift)/d(state) as [state, state, lane], at the values in `registers`."""
         channels = 1 + self.shape.states
         values = registers[:, 0]
-        seeded = with_value(values, jnp.zeros((len(values), channels, values.shape[1])))
-        seeded = set_rows(seeded, 1, _seeded(self.states(values), channels))
+        seeded = set_rows(_constant(values, channels), 1, _seeded(self.states(values), channels))
         return self.results(self.run(seeded, Section.DRIFT), Section.DRIFT)[:, 1:]
+
+
+def _constant(values: Array, channels: int) -> Array:
+    """Values, [row, lane], whose derivatives are all zero."""
+    return with_value(values, jnp.zeros((len(values), channels, values.shape[1])))
 
 
 def _seeded(values: Array, channels: int) -> Array:

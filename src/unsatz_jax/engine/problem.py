@@ -11,7 +11,7 @@ from unsatz_jax.engine.magnitudes import guess_magnitudes
 from unsatz_jax.engine.schedule import Floats, Rows, Schedule, schedule_law, schedule_runs
 from unsatz_jax.engine.starts import draw_starts
 from unsatz_jax.engine.sweep import Subject
-from unsatz_jax.engine.tape import Shape, lower_to_tape, round_up
+from unsatz_jax.engine.tape import PARAMETER_COUNTS, Shape, lower_to_tape, round_up
 from unsatz_jax.errors import DataError
 from unsatz_jax.language.expression import call
 from unsatz_jax.language.program import Observation, Program, Variable
@@ -82,7 +82,7 @@ def build_problem(
     )
     columns = len(schedule.run)
 
-    padded = max(shape.params, round_up(unknowns, (4, 8, 12, 16)))
+    padded = max(shape.params, round_up(unknowns, PARAMETER_COUNTS))
     parameter_of = np.zeros(padded, np.int32)
     parameter_of[:unknowns] = np.repeat(np.arange(len(params)), copies)
     unknown_of = np.zeros((shape.params, columns), np.int32)

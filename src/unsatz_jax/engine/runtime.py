@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import Enum
+from functools import partial, reduce
 from typing import Any, TypeVar
 
 import jax
@@ -113,6 +114,15 @@ def when(condition: Array, update: Callable[[Result], Result], value: Result) ->
 def row(array: Any, index: Any, axis: int = 0) -> Array:
     found: Array = lax.dynamic_index_in_dim(array, index, axis, keepdims=False, allow_negative_indices=False)
     return found
+
+
+def _over_rows(pairwise: Callable[..., Array], whole: Callable[..., Array], rows: Array) -> Array:
+    """A reduction over the first axis. Written out for few rows, it vectorises along the lanes."""
+    return whole(rows, axis=0) if len(rows) > 8 else reduce(pairwise, rows)
+
+
+largest = partial(_over_rows, jnp.maximum, jnp.max)
+total = partial(_over_rows, jnp.add, jnp.sum)
 
 
 def copied(values: Array) -> Array:

@@ -1,8 +1,8 @@
 """Runge-Kutta steps with error control, where each lane has its own clock, step size and fate.
 
 The tableaus are diffrax's. Its solvers are not used here because they take one decision for a whole
-array, or under `vmap` put lanes first, and because they cannot be emitted as one kernel. States carry
-their derivative channels along, so the result has the exact derivatives of the steps taken.
+array, or under `vmap` put lanes first. States carry their derivative channels along, so the result has the
+exact derivatives of the steps taken.
 """
 
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from jax import Array, lax
 
 from unsatz_jax.engine.interpreter import Interpreter
 from unsatz_jax.engine.linear import factor, solve
-from unsatz_jax.engine.runtime import row, set_row, when
+from unsatz_jax.engine.runtime import largest, row, set_row, when
 from unsatz_jax.engine.tape import Section
 
 _MAX_STAGES = 7
@@ -137,7 +137,7 @@ class Stepper:
         return motion, first_stage == 0
 
     def _size(self, motion: Motion, peak: Array) -> Array:
-        return jnp.maximum(_largest(peak), jnp.where(_largest(motion.anchored), 0.0, self.data_size))
+        return jnp.maximum(largest(peak), jnp.where(largest(motion.anchored), 0.0, self.data_size))
 
     def _tolerance(self, motion: Motion, y: Array) -> Array:
         magnitude = jnp.maximum(jnp.abs(motion.y[:, 0]), jnp.abs(y))
@@ -195,7 +195,7 @@ class Stepper:
             registers, z, _, unsolved, count = carry
             registers, slope = self._slope(registers, time, z)
             change = jnp.where(unsolved & (gain > 0), solve(factors, base + gain * slope - z), 0.0)
-            size = _largest(jnp.abs(change[:, 0]) / self._tolerance(motion, z[:, 0]))
+            size = largest(jnp.abs(change[:, 0]) / self._tolerance(motion, z[:, 0]))
             # Derivatives converge one iteration behind values, so there are at least two.
             unsolved &= (gain > 0) & ((size > _NEWTON_TOLERANCE) | (count == 0))
             return registers, z + change, slope, unsolved, count + 1
@@ -214,18 +214,18 @@ class Stepper:
         """Accept or reject each lane's step, and choose its next."""
         method = self.accuracy.method
         y = self.interpreter.states(motion.registers)
-        size = _largest(jnp.abs(y[:, 0]))
-        ratio = _largest(jnp.abs(error) / self._tolerance(motion, y[:, 0]))
+        size = largest(jnp.abs(y[:, 0]))
+        ratio = largest(jnp.abs(error) / self._tolerance(motion, y[:, 0]))
         ratio = jnp.where((ratio == ratio) & (size == size), ratio, jnp.inf)
         # No step is short enough to pass a jump in the slope of a state that has been zero until now.
-        passes_jump = shortest & (_largest(jnp.abs(error)) <= self.accuracy.rtol * self._size(motion, motion.peak))
+        passes_jump = shortest & (largest(jnp.abs(error)) <= self.accuracy.rtol * self._size(motion, motion.peak))
         passes_jump &= ratio < jnp.inf
         accepted = active & ((ratio <= 1) | passes_jump)
         growth = jnp.clip(0.9 * jnp.exp(method.exponent * jnp.log(ratio + 1e-30)), 0.1, 8.0)
         step = jnp.where(accepted, jnp.maximum(h * growth, jnp.where(lands, motion.step, 0.0)), h * growth)
         step = jnp.where(passes_jump, 2 * h, step)
         steps_left = motion.steps_left - active
-        undefined = ~(_largest(jnp.abs(motion.slopes[0, :, 0])) < jnp.inf)
+        undefined = ~(largest(jnp.abs(motion.slopes[0, :, 0])) < jnp.inf)
         diverged = undefined | jnp.where(accepted, size > _LARGEST_STATE, shortest)
         fate = jnp.where(active & (steps_left < 0), Fate.OUT_OF_STEPS, motion.fate)
 
@@ -253,13 +253,3 @@ def _combination(terms: int, y: Array, h: Array, weights: Array, slopes: Array) 
 
 # One branch for each stage, so that each sum is a single pass over just the slopes that it needs.
 _COMBINATIONS = [partial(_combination, terms) for terms in range(_MAX_STAGES)]
-
-
-def _largest(rows: Array) -> Array:
-    """The maximum over the first axis. Written out for few rows, it vectorises along the lanes."""
-    if len(rows) > 8:
-        return jnp.max(rows, axis=0)
-    largest = rows[0]
-    for other in rows[1:]:
-        largest = jnp.maximum(largest, other)
-    return largest

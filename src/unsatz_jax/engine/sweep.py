@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from unsatz_jax.engine.interpreter import Interpreter, with_value
-from unsatz_jax.engine.runtime import Layout, row, set_row, when
+from unsatz_jax.engine.runtime import Layout, row, set_row, total, when
 from unsatz_jax.engine.schedule import Knots
 from unsatz_jax.engine.stepper import Accuracy, Fate, Motion, Stepper, at_rest
 from unsatz_jax.engine.tape import Indices, Numbers, Section, Shape, Tape
@@ -86,15 +86,15 @@ def measure(
             weight = jnp.where(seen, weight / sd, 0.0)
         z = jnp.where(seen, weight * (readouts[:targets, 0] - observed), 0.0)
         residuals = with_value(z, jnp.where(seen[:, None], weight[:, None] * readouts[:targets], 0.0))
-        cost += _total(z * z)
+        cost += total(z * z)
         if has_noise_levels:
             # These rows add the noise level's share of the likelihood's gradient and information.
             spread = with_value((1 - z * z) / 2**0.5, 2**0.5 / sd[:, None] * readouts[targets:])
             residuals = jnp.concatenate([residuals, jnp.where(seen[:, None], spread, 0.0)])
-            cost += _total(jnp.where(seen, 2 * jnp.log(sd), 0.0))
+            cost += total(jnp.where(seen, 2 * jnp.log(sd), 0.0))
         beaten = ~(per_start(cost) <= (jnp.inf if has_noise_levels else to_beat))
         gram = when(design.layout.any(seen), lambda gram: _add_outer_products(gram, residuals), gram)
-        return (gram, cost, magnitude + _total((weight * observed) ** 2)), beaten
+        return (gram, cost, magnitude + total((weight * observed) ** 2)), beaten
 
     channels, zeros = 1 + design.shape.params, jnp.zeros(columns * starts)
     tally = (jnp.zeros((channels, channels, columns * starts)), zeros, zeros)
@@ -184,10 +184,6 @@ def _tiled(columns: Any, starts: int) -> Array:
     """[..., column] as [..., lane]."""
     *leading, count = columns.shape
     return jnp.broadcast_to(columns[..., None], (*leading, count, starts)).reshape(*leading, count * starts)
-
-
-def _total(rows: Array) -> Array:
-    return rows.sum(axis=0) if len(rows) > 8 else sum(rows[1:], rows[0])
 
 
 def _add_outer_products(gram: Array, residuals: Array) -> Array:

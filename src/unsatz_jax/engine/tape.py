@@ -17,6 +17,8 @@ from unsatz_jax.engine.timing import Timing, timing_of
 from unsatz_jax.language.expression import Expression, call
 from unsatz_jax.language.program import Program
 
+PARAMETER_COUNTS = (4, 8, 12, 16)
+
 
 class Section(IntEnum):
     """The parts of a tape. The first three yield one value per state."""
@@ -125,7 +127,7 @@ def lower_to_tape(
     roots[Section.ROW] += [graph.add(readout) for readout in readouts]
 
     sizes = Shape(
-        round_up(len(states)), round_up(len(feeds), (0, 2, 8)), round_up(len(params), (4, 8, 12, 16)),
+        round_up(len(states)), round_up(len(feeds), (0, 2, 8)), round_up(len(params), PARAMETER_COUNTS),
         round_up(len(increments)), workspace=0, length=0, opcodes=0,
     )  # fmt: skip
     leaves = {"t": 0}
