@@ -23,6 +23,36 @@ def reporting(verb: str, path: PathLike) -> Iterator[None]:
         raise DataError(f"cannot {verb} {path}: it is not UTF-8 text. Save it as UTF-8.") from None
 
 
+@contextmanager
+def needing(extra: str, job: str) -> Iterator[None]:
+    """Say how to install an optional library that is missing."""
+    try:
+        yield
+    except ImportError:
+        raise DataError(f'{job} needs an extra: in the checkout, run pip install ".[{extra}]"') from None
+
+
+@contextmanager
+def decoding(path: PathLike, extra: str) -> Iterator[None]:
+    """Turn the failures of an optional library that reads a binary file into a `DataError`."""
+    try:
+        with needing(extra, f"reading {path}"):
+            yield
+    except DataError:
+        raise
+    except Exception as error:  # each library has errors of its own for a damaged file
+        raise DataError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+@contextmanager
+def naming(subject: object) -> Iterator[None]:
+    """Start a `DataError`'s message with what it is about."""
+    try:
+        yield
+    except DataError as error:
+        raise DataError(f"{subject}: {error}") from None
+
+
 def for_json(value: Any) -> Any:
     """The value with None for each number that is not finite, since JSON has no such numbers."""
     if isinstance(value, dict):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from unsatz_jax.data.files import PathLike, read_text, replacing
+from unsatz_jax.data.files import PathLike, decoding, naming, read_text, replacing
 from unsatz_jax.data.layout import LINE, MISSING, NUMBER, Ambiguous, Record, table_from_records, table_from_text
 from unsatz_jax.engine.schedule import Floats
 from unsatz_jax.errors import DataError
@@ -24,13 +24,11 @@ def load_table(table: TableLike) -> pd.DataFrame:
     if suffix == ".parquet":
         return _with_named_columns(_read_binary(table, pd.read_parquet))
     content = _read_binary(table, _read_sheet) if suffix == ".xlsx" else read_text(table)
-    try:
+    with naming(table):
         if isinstance(content, str):
             return table_from_text(content)
         rows = enumerate(content.to_numpy().tolist(), start=1)
         return table_from_records([Record(line, [cell.strip() for cell in cells]) for line, cells in rows])
-    except DataError as error:
-        raise DataError(f"{table}: {error}") from None
 
 
 def _read_sheet(path: Path) -> pd.DataFrame:
@@ -38,12 +36,8 @@ def _read_sheet(path: Path) -> pd.DataFrame:
 
 
 def _read_binary(path: PathLike, read: Callable[[Path], pd.DataFrame]) -> pd.DataFrame:
-    try:
+    with decoding(path, "tables"):
         return read(Path(path))
-    except ImportError:
-        raise DataError(f'reading {path} needs an extra: in the checkout, run pip install ".[tables]"') from None
-    except Exception as error:  # each library has errors of its own for a damaged file
-        raise DataError(f"cannot read {path}: {error}") from None
 
 
 def _with_named_columns(frame: pd.DataFrame) -> pd.DataFrame:
