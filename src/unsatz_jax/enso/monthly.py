@@ -60,6 +60,13 @@ def month_ranges(months: Iterable[int], most: int = 4) -> str:
     return ", ".join(words) + (f" and {sum(map(len, runs[most:]))} more" if len(runs) > most else "")
 
 
+def months_of_years(years: tuple[int, int], option: str) -> range:
+    first, last = years
+    if first > last:
+        raise DataError(f"{option} takes the first year and then the last, not {first}-{last}")
+    return range(month_number(first, 1), month_number(last + 1, 1))
+
+
 def _date_texts(rows: pd.DataFrame) -> list[str]:
     year = find_column(rows, ["year", "yr"], required=False)
     month = find_column(rows, ["month", "mon"], required=False)

@@ -15,6 +15,8 @@ from unsatz_jax.errors import DataError
 if TYPE_CHECKING:
     import xarray as xr
 
+SUFFIXES = (".nc", ".nc4", ".cdf")
+
 
 @contextmanager
 def open_netcdf(path: PathLike) -> Iterator["xr.Dataset"]:
@@ -38,8 +40,8 @@ def read_times(dataset: "xr.Dataset", name: str) -> pd.DataFrame:
 
     axis = dataset[name]
     values, units = np.atleast_1d(axis.to_numpy()).astype(float), axis.attrs["units"]
-    if not np.isfinite(values).all():
-        raise DataError(f"the axis {name} has missing values")
+    if not len(values) or not np.isfinite(values).all():
+        raise DataError(f"the axis {name} is empty or has missing values")
     if axis.attrs.get("bounds") in dataset.variables:
         # Some models stamp a mean with the end of its period, which is in the next month.
         start, end = dataset[axis.attrs["bounds"]].to_numpy().reshape(-1, 2).T
