@@ -8,8 +8,7 @@ import pytest
 from scipy.integrate import solve_ivp
 
 import unsatz_jax as uz
-from unsatz_jax.engine.kernels import KERNELS
-from unsatz_jax.engine.runtime import Layout
+from unsatz_jax.engine.runtime import KERNELS, Layout
 
 TIMES = np.linspace(0, 10, 21)
 LOGISTIC = "param r, K in [0.01, 100]; x' = r*x*(1 - x/K)"

@@ -1,5 +1,7 @@
 """Checks on the options that the jobs share."""
 
+import math
+
 from unsatz_jax.errors import DataError
 
 MAX_STARTS = 4096
@@ -8,6 +10,11 @@ MAX_STARTS = 4096
 def check_seed(seed: int) -> None:
     if seed < 0:
         raise DataError(f"--seed is a whole number of zero or more, not {seed}")
+
+
+def check_step(dt: float | None) -> None:
+    if not (dt is None or 0 < dt < math.inf):
+        raise DataError("--dt is positive")
 
 
 def check_effort(starts: int, seed: int) -> None:

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from unsatz_jax.analysis.options import check_seed
+from unsatz_jax.analysis.options import check_seed, check_step
+from unsatz_jax.analysis.rows import result_frame, with_run_values
 from unsatz_jax.data.dataset import Dataset
 from unsatz_jax.data.programs import ProgramLike, load_program
 from unsatz_jax.data.tables import TableLike
-from unsatz_jax.engine.schedule import Floats
 from unsatz_jax.engine.simulation import simulate_rows
 from unsatz_jax.errors import DataError
 from unsatz_jax.language.program import Program
@@ -56,8 +56,9 @@ def simulate(
     check_seed(seed)
     if paths < 1 or (paths > 1 and not program.increments):
         raise DataError("--paths is at least 1, and more only for a program with noise")
-    if not (1e-13 <= rtol <= 0.1 and (dt is None or 0 < dt < math.inf)):
-        raise DataError("--rtol is between 1e-13 and 0.1, and --dt is positive")
+    check_step(dt)
+    if not 1e-13 <= rtol <= 0.1:
+        raise DataError("--rtol is between 1e-13 and 0.1")
     if (at is None) == (until is None) or (at is not None and every is not None):
         raise DataError("give either --until T --every DT, or --at DATA")
     values = dict(params or {})
@@ -72,25 +73,14 @@ def simulate(
     _check_rows(len(dataset.table) * paths)
 
     dataset.columns.check_renamed(program)
-    program, run_values = _with_values(program, values, dataset.run_names)
+    program, run_values = with_run_values(program, values, dataset.run_names)
     binding = dataset.bind(program, ())
     results = simulate_rows(
         program, binding.rows, run_values, binding.first_states, rtol=rtol, paths=paths, step=dt, seed=seed
     )[:, np.argsort(binding.positions)]
 
-    columns, found = dataset.columns, dataset.columns.match(program)
-    numeric = [*([columns.time] if program.states else []), *(found[v.name] for v in program.inputs)]
-    frame = pd.DataFrame({name: dataset.values(name) for name in numeric}, index=range(len(dataset.table)))
-    if columns.by and columns.by not in frame:
-        frame.insert(0, columns.by, dataset.table[columns.by].to_numpy())
-    if paths > 1:
-        frame = frame.iloc[np.tile(frame.index, paths)].reset_index(drop=True)
-        label = "path_" if "path" in (*frame, *program.predicted) else "path"
-        frame.insert(0, label, np.repeat(np.arange(paths), len(dataset.table)))
-    predicted = pd.DataFrame(results.transpose(2, 1, 0).reshape(len(frame), -1), columns=list(program.predicted))
-    frame = pd.concat([frame.rename(columns={name: f"{name}_" for name in program.predicted}), predicted], axis=1)
-    keeps_index = isinstance(at, pd.DataFrame) and paths == 1 and not any(at.index.names)
-    return frame.set_axis(dataset.table.index) if keeps_index else frame
+    predicted = results.transpose(2, 1, 0).reshape(-1, len(program.predicted))
+    return result_frame(program, dataset, at, pd.DataFrame(predicted, columns=list(program.predicted)))
 
 
 def _check_rows(count: float) -> None:
@@ -115,23 +105,3 @@ def _grid(program: Program, until: float, every: float | None, constant: Mapping
     # Rounding turns 0.30000000000000004 into the 0.3 that was meant.
     digits = 14 - math.floor(math.log10(max(abs(t0), abs(until))))
     return pd.DataFrame({"t": np.maximum(times.round(digits), t0) if digits < 300 else times})
-
-
-def _with_values(program: Program, values: dict[str, float], runs: list[str]) -> tuple[Program, dict[str, Floats]]:
-    """The program with the given values, and each parameter's value in each run."""
-    per_run = {p.name for p in program.params if p.per_experiment}
-    own = {key: value for key, value in values.items() if "[" in key and key.partition("[")[0] in per_run}
-    program = program.with_values({key: value for key, value in values.items() if key not in own})
-    for key, value in own.items():
-        name, _, label = key.removesuffix("]").partition("[")
-        if label not in runs:
-            raise DataError(f"{key}: the table has no experiment {label}")
-        program.with_values({name: value})  # checks the range
-    run_values = {}
-    for parameter in program.params:
-        found = [own.get(f"{parameter.name}[{run}]", parameter.value) for run in runs]
-        if None in found:
-            name = parameter.name
-            raise DataError(f"the parameter {name} has no value. Write param {name} = ..., or pass --set {name}=VALUE.")
-        run_values[parameter.name] = np.array(found, float)
-    return program, run_values

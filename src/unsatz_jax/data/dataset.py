@@ -115,7 +115,8 @@ class Dataset:
     def has_repeated_times(self) -> bool:
         return int(self.moments[-1]) + 1 < len(self.table)
 
-    def bind(self, program: Program, targets: Sequence[Target]) -> Binding:
+    def bind(self, program: Program, targets: Sequence[Target], *, starts: bool = True) -> Binding:
+        """Without `starts`, states that have no initial value are left to the caller."""
         found = self.columns.match(program)
         for variable in program.inputs:
             if variable.name not in found:
@@ -143,7 +144,7 @@ class Dataset:
         first_states = {
             state.name: self._first_values(state.name, found.get(state.name), program.t0)
             for state in program.states
-            if state.initial is None and (program.kind == "ode" or targets or state.name in found)
+            if starts and state.initial is None and (program.kind == "ode" or targets or state.name in found)
         }
         return Binding(rows, positions, first_states, dropped)
 

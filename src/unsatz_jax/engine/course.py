@@ -1,7 +1,7 @@
 """What a simulation follows: a tape with values for its parameters, through the knots of a schedule."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from jax import Array
 
 from unsatz_jax.engine.interpreter import Interpreter
 from unsatz_jax.engine.runtime import as_one_kernel, compiled
-from unsatz_jax.engine.schedule import Floats, Integers, Schedule
+from unsatz_jax.engine.schedule import Floats, Schedule
 from unsatz_jax.engine.tape import Lowered, Section, Shape, Tape
 
 _ROWS_AT_ONCE = 512
@@ -22,21 +22,9 @@ class Course:
     params: Floats  # [parameter, run], padded
     first_states: Floats  # [state, run], padded
 
-    @cached_property
-    def counts(self) -> Integers:
-        """The number of knots in each run."""
-        counts = np.zeros(self.params.shape[1], np.intp)
-        np.maximum.at(counts, self.schedule.column, self.schedule.knot + 1)
-        return counts
-
     @property
     def longest_step(self) -> np.float64:
         return np.float64(self.lowered.timing.longest_step(self.schedule.span))
-
-    def run(self, index: int) -> tuple[Floats, Floats]:
-        """The times and feeds of one run's knots."""
-        knots, count = self.schedule.knots, self.counts[index]
-        return np.asarray(knots.times[:count, index]), np.asarray(knots.feeds[:count, :, index])
 
 
 def prepared(interpreter: Interpreter, params: Array, feeds: Array, t: Array, y: Array) -> Array:

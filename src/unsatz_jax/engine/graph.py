@@ -1,12 +1,14 @@
 """A program's expressions as one graph of instructions, in which equal work is done once."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from unsatz_jax.language.expression import Call, Expression, apply_to_floats
-from unsatz_jax.language.operators import OPERATORS
+from unsatz_jax.language.operators import COMPARISONS, OPERATORS
 from unsatz_jax.language.program import Program
 
 _LARGEST_EXPANDED_POWER = 8
@@ -17,6 +19,15 @@ class Vertex(NamedTuple):
 
     operator: str
     args: tuple[int, ...]
+
+
+def _apply_to_arrays(name: str, *args: Any) -> Any:
+    operator = OPERATORS[name]
+    function = getattr(np, "negative" if name == "negate" else name, None) or np.vectorize(operator.real, "d")
+    result = function(*args)
+    if name in COMPARISONS.values():
+        return np.where(np.isnan(args[0]) | np.isnan(args[1]), np.nan, result)
+    return result if operator.domain is None else np.where(operator.domain(*args), result, np.nan)
 
 
 class Graph:
@@ -76,6 +87,29 @@ class Graph:
         if not self.varying.isdisjoint(args):
             self.varying.add(vertex)
         return vertex
+
+    def reachable(self, roots: Iterable[int]) -> list[int]:
+        """The instructions that the roots need, in order."""
+        found, pending = set(), list(roots)
+        while pending:
+            vertex = pending.pop()
+            if vertex not in found and (args := self.vertices[vertex].args):
+                found.add(vertex)
+                pending += args
+        return sorted(found)
+
+    def evaluate(self, roots: Sequence[int], leaves: Mapping[str, Any]) -> list[Any]:
+        """The roots by NumPy, from leaves that broadcast together."""
+        values: dict[int, Any] = dict(self.numbers)
+
+        def value(vertex: int) -> Any:
+            return values[vertex] if vertex in values else leaves[self.vertices[vertex].operator]
+
+        with np.errstate(all="ignore"):
+            for vertex in self.reachable(roots):
+                operator, args = self.vertices[vertex]
+                values[vertex] = _apply_to_arrays(operator, *map(value, args))
+        return list(map(value, roots))
 
     def _leaf(self, name: str) -> int:
         if name in self._constants:

@@ -1,20 +1,16 @@
 """The two compiled entry points of fitting, and the packing of programs into their fixed-size batches."""
 
 import os
-import threading
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import jax
 import numpy as np
 
 from unsatz_jax.engine.descent import Outcome, Rules, Starts, descend
-from unsatz_jax.engine.runtime import Layout, compiled, engine_settings
+from unsatz_jax.engine.runtime import Layout, engine_settings, launch
 from unsatz_jax.engine.schedule import Floats, Knots
 from unsatz_jax.engine.stepper import Accuracy
 from unsatz_jax.engine.sweep import Design, Subject, measure, predict
@@ -35,21 +31,6 @@ def _descend_one(design: Design, shared: tuple[Knots, Accuracy, Rules], item: tu
 
 def _predict_one(design: Design, shared: tuple[Knots, Accuracy], item: tuple[Subject, Any]) -> Any:
     return predict(design, *shared, *item)
-
-
-def _map(one: Callable[..., Any], design: Design, shared: Any, items: Any, count: Any) -> Any:
-    return design.layout.map(partial(one, design), shared, items, count)
-
-
-_STATIC = ("one", "design")
-KERNELS: dict[Layout, Callable[..., Any]] = {
-    Layout.SERIAL: compiled(_map, _STATIC),
-    Layout.WIDE: jax.jit(_map, static_argnames=_STATIC),
-}
-
-
-_compile_locks: defaultdict[Any, threading.Lock] = defaultdict(threading.Lock)
-_compiled: set[Any] = set()
 
 
 @dataclass(frozen=True)
@@ -113,19 +94,13 @@ class Kernels:
             # Here padding is computed too, so a short list gets a narrower batch.
             capacity = min(capacity, next(size for size in (16, 256, most) if size >= min(len(items), most)))
         share = capacity if threads == 1 else min(capacity, -(-len(items) // (4 * threads)))
-        signature = (one, design, device, capacity, self.knots.observed.shape, *(leaf.shape for leaf in leaves))
 
         def run(first: int) -> list[Any]:
             batch = [jax.tree.leaves(item) for item in items[first : first + share]]
             padding = capacity - len(batch)
             stacked = [np.array(column + column[:1] * padding) for column in zip(*batch, strict=True)]
-            # Threads that need a kernel wait for the one that is compiling it.
-            first_use = nullcontext() if signature in _compiled else _compile_locks[signature]
-            with first_use, engine_settings(), jax.default_device(device):
-                results = KERNELS[layout](
-                    one, design, shared, jax.tree.unflatten(structure, stacked), np.int32(len(batch))
-                )
-                _compiled.add(signature)
+            with engine_settings(), jax.default_device(device):
+                results = launch(one, design, shared, jax.tree.unflatten(structure, stacked), len(batch))
             arrays, result_structure = jax.tree.flatten(results)
             arrays = [np.asarray(array) for array in arrays]
             return [jax.tree.unflatten(result_structure, [array[i] for array in arrays]) for i in range(len(batch))]

@@ -76,7 +76,7 @@ def _solve_explicitly(course: Course, rtol: float, max_steps: int) -> tuple[Floa
     """The states, or else None and the time at which a run failed."""
     knots, shape = course.schedule.knots, course.lowered.shape
     states = np.zeros((len(knots.times), *course.first_states.shape))
-    for run, count in enumerate(course.counts):
+    for run, count in enumerate(course.schedule.counts):
         ends = np.append(np.flatnonzero(knots.breaks[1 : count - 1]) + 1, count - 1)
         leg_ends = ends[np.searchsorted(ends, np.arange(len(knots.times)), side="right").clip(max=len(ends) - 1)]
         limits = (float(rtol), course.longest_step, max_steps)

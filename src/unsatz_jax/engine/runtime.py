@@ -1,20 +1,23 @@
 """How the engine's functions are compiled, and the JAX settings under which they run."""
 
+import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from enum import Enum
 from functools import partial, reduce
 from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jax.experimental.xla_metadata import set_xla_metadata
 from jax.flatten_util import ravel_pytree
 
 Result = TypeVar("Result")
 
-_CPU_OPTIONS = {
+KERNEL_OPTIONS = {
     # Level 3 unrolls the short loops over lanes before it would vectorise them.
     "xla_backend_optimization_level": 2,
     "xla_cpu_prefer_vector_width": 512,
@@ -45,19 +48,20 @@ def compiled(function: Callable[..., Result], static: tuple[str, ...]) -> Callab
 
     Outside such a kernel, these options make jax 0.10 compute atan wrongly.
     """
-    return jax.jit(function, static_argnames=static, compiler_options=_CPU_OPTIONS)
+    return jax.jit(function, static_argnames=static, compiler_options=KERNEL_OPTIONS)
 
 
-def as_one_kernel(function: Callable[..., Result], *args: Any) -> Result:
-    """Call a function so that XLA's CPU back end emits it, loops and all, as one piece of machine code.
+def as_one_kernel(function: Callable[..., Result], *args: Any, large: tuple[Array, ...] = ()) -> Result:
+    """`function(*args, *large)`, which XLA's CPU back end emits, loops and all, as one piece of machine code.
 
     Otherwise a scheduler runs each small operation, which costs an interpreter more than its arithmetic.
-    The function must not sort, scatter or call LAPACK.
+    The function must not sort, scatter or call LAPACK. It must read each `large` array, since these are not copied.
     """
-    # XLA aborts on such a call if it has an argument that it never reads, so all travel as one.
+    # XLA aborts on such a call if it has an argument that it never reads, so the others travel as one.
     flat, unflatten = ravel_pytree(args)
+    results = jax.jit(lambda flat, *large: function(*unflatten(flat), *large))(flat, *large)
     result: Result = set_xla_metadata(  # type: ignore[no-untyped-call]
-        jax.jit(lambda flat: function(*unflatten(flat)))(flat), xla_cpu_small_call="true", inlineable="false"
+        results, xla_cpu_small_call="true", inlineable="false"
     )
     return result
 
@@ -73,6 +77,11 @@ class Layout(Enum):
     SERIAL = "serial"
     WIDE = "wide"
 
+    @property
+    def layout(self) -> "Layout":
+        """So that a layout serves as the design of a kernel that has no other."""
+        return self
+
     def most(self, count: Array) -> Array:
         """A count that serves every program in the batch. Being shared, it keeps `vmap` from masking loops."""
         return count if self is Layout.SERIAL else lax.pmax(count, "programs")  # type: ignore[no-untyped-call]
@@ -80,25 +89,54 @@ class Layout(Enum):
     def any(self, flags: Array) -> Array:
         return self.most(jnp.any(flags).astype(jnp.int32)) > 0
 
-    def map(self, function: Callable[[Any, Any], Result], shared: Any, items: Any, count: Array) -> Result:
-        """`function(shared, item)` for at least the first `count` items along the leading axis."""
+    def map(
+        self, function: Callable[..., Result], shared: Any, items: Any, count: Any, large: tuple[Array, ...] = ()
+    ) -> Result:
+        """`function(shared, item, *large)` for at least the first `count` items along the leading axis."""
         if self is Layout.WIDE:
-            return jax.vmap(function, in_axes=(None, 0), axis_name="programs")(shared, items)
+            return jax.vmap(lambda item: function(shared, item, *large), axis_name="programs")(items)
         size = len(jax.tree.leaves(items)[0])
         once = jax.jit(function)
 
-        def in_turn(shared: Any, items: Any, count: Array) -> Result:
+        def in_turn(shared: Any, items: Any, count: Array, *large: Array) -> Result:
             def next_item(i: Array, results: Result) -> Result:
-                result = once(shared, jax.tree.map(lambda leaf: row(leaf, i), items))
+                result = once(shared, jax.tree.map(lambda leaf: row(leaf, i), items), *large)
                 results = jax.tree.map(lambda rows, leaf: set_row(rows, i, leaf), results, result)
                 return results
 
-            one = jax.eval_shape(once, shared, jax.tree.map(lambda leaf: leaf[0], items))
+            first = jax.tree.map(lambda leaf: leaf[0], items)
+            if size == 1:
+                return jax.tree.map(lambda leaf: leaf[None], function(shared, first, *large))  # type: ignore[no-any-return]
+            one = jax.eval_shape(once, shared, first, *large)
             empty = jax.tree.map(lambda leaf: jnp.zeros((size, *leaf.shape), leaf.dtype), one)
             results: Result = lax.fori_loop(0, count, next_item, empty)
             return results
 
-        return as_one_kernel(in_turn, shared, items, count)
+        return as_one_kernel(in_turn, shared, items, count, large=large)
+
+
+def _mapped(one: Callable[..., Any], design: Any, shared: Any, items: Any, count: Any, *large: Array) -> Any:
+    return design.layout.map(partial(one, design), shared, items, count, large)
+
+
+_STATIC = ("one", "design")
+KERNELS: dict[Layout, Callable[..., Any]] = {
+    Layout.SERIAL: compiled(_mapped, _STATIC),
+    Layout.WIDE: jax.jit(_mapped, static_argnames=_STATIC),
+}
+_compile_locks: defaultdict[Any, threading.Lock] = defaultdict(threading.Lock)
+_compiled: set[Any] = set()
+
+
+def launch(one: Callable[..., Result], design: Any, shared: Any, items: Any, count: int, *large: Any) -> Result:
+    """Compile and run `one(design, shared, item, *large)` over items. A design is hashable, and has a `layout`."""
+    leaves, tree = jax.tree.flatten((shared, items, large))
+    signature = (one, design, jax.config.jax_default_device, tree, *map(np.shape, leaves))  # type: ignore[attr-defined]
+    # Threads that need a kernel wait for the one that is compiling it.
+    with nullcontext() if signature in _compiled else _compile_locks[signature]:
+        results: Result = KERNELS[design.layout](one, design, shared, items, np.int32(count), *large)
+        _compiled.add(signature)
+    return results
 
 
 def when(condition: Array, update: Callable[[Result], Result], value: Result) -> Result:

@@ -67,6 +67,18 @@ class Schedule:
     run: Integers  # [column]
 
     @cached_property
+    def counts(self) -> Integers:
+        """The number of knots in each column."""
+        counts = np.zeros(len(self.run), np.intp)
+        np.maximum.at(counts, self.column, self.knot + 1)
+        return counts
+
+    def of_run(self, index: int) -> tuple[Floats, Floats]:
+        """The times and feeds of one run's knots."""
+        count = self.counts[index]
+        return np.asarray(self.knots.times[:count, index]), np.asarray(self.knots.feeds[:count, :, index])
+
+    @cached_property
     def span(self) -> float:
         """The length of the longest run."""
         return float((self.knots.times[-1] - self.knots.times[0]).max())

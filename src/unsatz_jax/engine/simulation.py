@@ -7,9 +7,10 @@ import numpy as np
 
 from unsatz_jax.engine.course import Course, read_out
 from unsatz_jax.engine.ode import solve_ode
+from unsatz_jax.engine.passage import default_step, passages
 from unsatz_jax.engine.runtime import engine_settings
 from unsatz_jax.engine.schedule import Floats, Rows, schedule_runs
-from unsatz_jax.engine.sde import default_step, solve_sde
+from unsatz_jax.engine.sde import solve_sde
 from unsatz_jax.engine.tape import lower_to_tape
 from unsatz_jax.errors import SimulationError
 from unsatz_jax.language.program import UNBOUNDED, Program
@@ -28,7 +29,7 @@ def simulate_rows(
 ) -> Floats:
     """[state or output, row, path]. `values` and `first_states` give a number for each run."""
     shared = {name: float(value[0]) for name, value in values.items() if (value == value[0]).all()}
-    lowered = lower_to_tape(program, program.outputs, known=shared, noise=True)
+    lowered = lower_to_tape(program, program.outputs, known=shared)
     shape = lowered.shape
     params = _padded([values[name] for name in lowered.params], shape.params, rows.runs)
     y = np.zeros((shape.states, len(rows.run), 1))
@@ -36,13 +37,13 @@ def simulate_rows(
     with engine_settings(), jax.default_device("cpu"):
         if program.states:
             schedule = schedule_runs(rows, shape.feeds, len(program.jumps), program.t0, lowered.timing.switches)
-            initial = [first_states.get(state.name, np.zeros(rows.runs)) for state in program.states]
-            course = Course(lowered, schedule, params, _padded(initial, shape.states, rows.runs))
-            bounds = [state.bounds for state in program.states] + [UNBOUNDED] * (shape.states - len(initial))
-            if program.increments or (program.kind == "sde" and set(bounds) != {UNBOUNDED}):
-                normal = np.random.default_rng(seed).standard_normal
-                at_knots = solve_sde(course, np.array(bounds), paths, step or default_step(course), normal)
+            if program.increments or (program.kind == "sde" and any(s.bounds != UNBOUNDED for s in program.states)):
+                runs = passages(program, schedule, values, first_states)
+                step = step or default_step(runs, lowered.timing.longest_step(schedule.span))
+                at_knots = solve_sde(runs, paths, step, np.random.default_rng(seed))
             else:
+                initial = [first_states.get(state.name, np.zeros(rows.runs)) for state in program.states]
+                course = Course(lowered, schedule, params, _padded(initial, shape.states, rows.runs))
                 at_knots = solve_ode(course, rtol)[..., None]
             y = at_knots[schedule.knot, :, schedule.column].transpose(1, 0, 2)
             _check_finite(y, rows.time)
@@ -51,7 +52,7 @@ def simulate_rows(
         outputs = np.empty((0, lanes))
         if program.outputs:
             repeated = (np.repeat(array, y.shape[2], axis=-1) for array in per_row)
-            outputs = read_out(lowered, *repeated, y.reshape(shape.states, lanes))  # type: ignore[call-arg]
+            outputs = read_out(lowered, *repeated, _padded(list(y.reshape(-1, lanes)), shape.states, lanes))  # type: ignore[call-arg]
     return np.concatenate([y[: len(program.states)], outputs.reshape(len(outputs), *y.shape[1:])])
 
 

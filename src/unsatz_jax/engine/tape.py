@@ -99,6 +99,10 @@ def jump_flag(index: int) -> str:
     return f"jump {index}"
 
 
+def feed_names(program: Program) -> list[str]:
+    return [v.name for v in program.inputs] + [jump_flag(i) for i in range(len(program.jumps))]
+
+
 def lower_to_tape(
     program: Program,
     readouts: Sequence[Expression],
@@ -110,7 +114,7 @@ def lower_to_tape(
     graph = Graph(program, known or {})
     zero = graph.number(0.0)
     params = tuple(p.name for p in program.params if p.name not in (known or {}))
-    feeds = [v.name for v in program.inputs] + [jump_flag(i) for i in range(len(program.jumps))]
+    feeds = feed_names(program)
     increments = program.increments if noise else ()
     states = program.states
 
@@ -163,7 +167,7 @@ def lower_to_tape(
         np.array(results[Section.ROW][len(states) :], np.int32),
         diffusion,
     )
-    return Lowered(shape, tape, params, len(increments), timing_of(graph, assembler.reachable(roots[Section.DRIFT])))
+    return Lowered(shape, tape, params, len(increments), timing_of(graph, graph.reachable(roots[Section.DRIFT])))
 
 
 class _Assembler:
@@ -178,7 +182,7 @@ class _Assembler:
 
     def assemble(self) -> tuple[list[list[tuple[int, ...]]], list[list[int]]]:
         """The instructions of each section, and the registers that then hold its roots."""
-        needed = [self.reachable(roots) for roots in self.roots]
+        needed = [self.graph.reachable(roots) for roots in self.roots]
         steady = sorted({v for vertices in needed for v in vertices} - self.graph.varying)
         varying = [[v for v in vertices if v in self.graph.varying] for vertices in needed]
         read_later = {arg for vertices in varying for v in vertices for arg in self.graph.vertices[v].args}
@@ -187,15 +191,6 @@ class _Assembler:
         varying[Section.START] = steady + varying[Section.START]
         emitted = [self._emit(vertices, roots) for vertices, roots in zip(varying, self.roots, strict=True)]
         return [code for code, _ in emitted], [registers for _, registers in emitted]
-
-    def reachable(self, roots: list[int]) -> list[int]:
-        found, pending = set(), list(roots)
-        while pending:
-            vertex = pending.pop()
-            if vertex not in found and (args := self.graph.vertices[vertex].args):
-                found.add(vertex)
-                pending += args
-        return sorted(found)
 
     def _fresh(self) -> int:
         self.next_register += 1
