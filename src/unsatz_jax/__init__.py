@@ -1,7 +1,8 @@
 """Write scientific models as short programs; fit, simulate and rank thousands at a time."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from unsatz_jax.lazy import lazy_names
 
 if TYPE_CHECKING:
     from unsatz_jax.analysis.fit import fit as fit
@@ -9,6 +10,7 @@ if TYPE_CHECKING:
     from unsatz_jax.analysis.fit_result import FitResult as FitResult
     from unsatz_jax.analysis.score import score as score
     from unsatz_jax.analysis.simulate import simulate as simulate
+    from unsatz_jax.analysis.smooth import smooth as smooth
     from unsatz_jax.engine.model import Model as Model
     from unsatz_jax.engine.model import lower as lower
     from unsatz_jax.errors import DataError as DataError
@@ -17,33 +19,24 @@ if TYPE_CHECKING:
     from unsatz_jax.errors import UnsatzError as UnsatzError
     from unsatz_jax.language.parser import parse as parse
     from unsatz_jax.language.program import Program as Program
+    from unsatz_jax.report.enso_figures import plot_plume as plot_plume
+    from unsatz_jax.report.enso_page import report_grades as report_grades
     from unsatz_jax.report.figures import plot_fit as plot_fit
 
-# Names load on first use, so that parsing a program does not wait for JAX and pandas.
-_HOMES = {
-    "DataError": "errors",
-    "FitResult": "analysis.fit_result",
-    "Model": "engine.model",
-    "Program": "language.program",
-    "ProgramError": "errors",
-    "SimulationError": "errors",
-    "UnsatzError": "errors",
-    "fit": "analysis.fit",
-    "fit_each": "analysis.fit",
-    "lower": "engine.model",
-    "parse": "language.parser",
-    "plot_fit": "report.figures",
-    "score": "analysis.score",
-    "simulate": "analysis.simulate",
-}
-__all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__all__, __getattr__, __dir__ = lazy_names(
+    __name__,
+    {
+        "analysis.fit": ("fit", "fit_each"),
+        "analysis.fit_result": ("FitResult",),
+        "analysis.score": ("score",),
+        "analysis.simulate": ("simulate",),
+        "analysis.smooth": ("smooth",),
+        "engine.model": ("Model", "lower"),
+        "errors": ("DataError", "ProgramError", "SimulationError", "UnsatzError"),
+        "language.parser": ("parse",),
+        "language.program": ("Program",),
+        "report.enso_figures": ("plot_plume",),
+        "report.enso_page": ("report_grades",),
+        "report.figures": ("plot_fit",),
+    },
+)

@@ -28,6 +28,11 @@ Weights = Annotated[str | None, typer.Option(metavar="NAME", help="A column that
 Scaling = Annotated[Scale, typer.Option(help="Divide each column's residuals by this measure of the column.")]
 Starts = Annotated[int, typer.Option(metavar="N", help="Starting points for each fit.")]
 Seed = Annotated[int, typer.Option(metavar="S", help="The seed of all random choices.")]
+OutputTable = Annotated[Path | None, typer.Option(metavar="F.csv", help="Write here, not to standard output.")]
+Values = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Set a parameter, constant or input.")
+]
+Step = Annotated[float | None, typer.Option("--dt", metavar="H", help="The longest step of an SDE.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
 
 
@@ -47,6 +52,13 @@ def pairs(values: list[str] | None, option: str) -> dict[str, str]:
     return found
 
 
+def named_numbers(values: list[str] | None, option: str) -> dict[str, float]:
+    try:
+        return {name: float(text) for name, text in pairs(values, option).items()}
+    except ValueError as error:
+        raise DataError(f"{option} takes numbers: {error}") from None
+
+
 def print_json(value: Any) -> None:
     print(json.dumps(for_json(value), indent=2, allow_nan=False))
 
@@ -61,9 +73,11 @@ def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None
                 raise DataError(f"{output} is an input of this command. Write the result to another file.")
 
 
-def use_compilation_cache() -> None:
-    """Keep compiled kernels on disk. JAX's own variables, where they are set, come first."""
+def use_compilation_cache(*, gpu: bool = True) -> None:
+    """Keep compiled kernels on disk, and start a GPU only if it may serve. JAX's own variables come first."""
     from platformdirs import user_cache_path
 
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(user_cache_path("unsatz") / "jax"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.05")
+    if not gpu:
+        os.environ.setdefault("JAX_PLATFORMS", "cpu")

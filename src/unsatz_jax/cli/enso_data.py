@@ -17,7 +17,7 @@ def fetch(
     as_json: AsJson = False,
 ) -> None:
     """Download the paper's observations, and check their hashes."""
-    from unsatz_jax.enso.fetch import fetch
+    from unsatz_jax.enso.download import fetch
 
     result = fetch(out, url=url)
     if as_json:

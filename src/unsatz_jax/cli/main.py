@@ -5,10 +5,12 @@ import sys
 
 import typer
 
+from unsatz_jax.cli import enso
 from unsatz_jax.cli.check import check
 from unsatz_jax.cli.fit import fit
 from unsatz_jax.cli.score import score
 from unsatz_jax.cli.simulate import simulate
+from unsatz_jax.cli.smooth import smooth
 from unsatz_jax.errors import SimulationError, UnsatzError
 
 app = typer.Typer(
@@ -18,8 +20,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (check, simulate, fit, score):
+for command in (check, simulate, fit, score, smooth):
     app.command()(command)
+app.add_typer(enso.app, name="enso")
 
 
 def main(arguments: list[str] | None = None) -> None:

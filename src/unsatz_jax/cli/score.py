@@ -23,6 +23,7 @@ from unsatz_jax.cli.common import (
     print_json,
     use_compilation_cache,
 )
+from unsatz_jax.cli.display import printable, progress_bar
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,31 +54,19 @@ def score(
     """Fit many programs to one table, and rank them by BIC."""
     check_outputs([out, plot], [programs, data, test])
     use_compilation_cache()
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
     from unsatz_jax.analysis.score import refit, score
 
     options: dict[str, Any] = {"time": time, "by": by, "weights": weights, "scale": scale.value}
     options |= {"rename": pairs(rename, "--map"), "log": listed(log)}
-    bar = Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True))
-    task = bar.add_task("Fitting")
-
-    def progress(done: int, total: int) -> None:
-        bar.update(task, completed=done, total=total)
-        bar.start()
-
     try:
-        ranking = score(
-            programs, data, targets=listed(targets), test=test, starts=starts, seed=seed, out=out, progress=progress,
-            **options,
-        )  # fmt: skip
+        with progress_bar("Fitting") as progress:
+            ranking = score(
+                programs, data, targets=listed(targets), test=test, starts=starts, seed=seed, out=out,
+                progress=progress, **options,
+            )  # fmt: skip
     except KeyboardInterrupt:
         print("Interrupted. Run the same command to go on." if out else "Interrupted.", file=sys.stderr)
         raise typer.Exit(130) from None
-    finally:
-        if bar.live.is_started:
-            bar.stop()
     print(f"compared: {', '.join(ranking.attrs['targets']) or 'nothing'}", file=sys.stderr if as_json else sys.stdout)
     if as_json:
         print_json(ranking.to_dict("records"))
@@ -94,7 +83,7 @@ def _show(ranking: "pd.DataFrame", top: int) -> None:
     from rich.table import Column, Table
 
     def text(value: object) -> str:
-        return "".join(character if character.isprintable() else " " for character in str(value)[:200])
+        return printable(str(value)[:200])
 
     console = Console(markup=False, emoji=False, highlight=False)
     ranked, failed = ranking[ranking["status"] == "ok"], ranking[ranking["status"] != "ok"]

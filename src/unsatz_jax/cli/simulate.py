@@ -5,8 +5,20 @@ from typing import Annotated
 
 import typer
 
-from unsatz_jax.cli.common import By, Map, ProgramFile, Seed, Time, check_outputs, pairs, use_compilation_cache
-from unsatz_jax.errors import DataError
+from unsatz_jax.cli.common import (
+    By,
+    Map,
+    OutputTable,
+    ProgramFile,
+    Seed,
+    Step,
+    Time,
+    Values,
+    check_outputs,
+    named_numbers,
+    pairs,
+    use_compilation_cache,
+)
 
 
 def simulate(
@@ -14,12 +26,10 @@ def simulate(
     until: Annotated[float | None, typer.Option(metavar="T", help="The last time.")] = None,
     every: Annotated[float | None, typer.Option(metavar="DT", help="The spacing of the rows.")] = None,
     at: Annotated[Path | None, typer.Option(metavar="DATA", help="Give a row for each row of this table.")] = None,
-    out: Annotated[Path | None, typer.Option(metavar="F.csv", help="Write here, not to standard output.")] = None,
-    values: Annotated[
-        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Set a parameter, constant or input.")
-    ] = None,
+    out: OutputTable = None,
+    values: Values = None,
     paths: Annotated[int, typer.Option(metavar="N", help="The number of paths of an SDE.")] = 1,
-    dt: Annotated[float | None, typer.Option("--dt", metavar="H", help="The longest step of an SDE.")] = None,
+    dt: Step = None,
     seed: Seed = 0,
     rtol: Annotated[float, typer.Option(metavar="R", help="The relative tolerance of an ODE's steps.")] = 1e-9,
     time: Time = None,
@@ -28,11 +38,8 @@ def simulate(
 ) -> None:
     """Run a program, and write a column for each state and output."""
     check_outputs([out], [program, at])
-    try:
-        params = {name: float(text) for name, text in pairs(values, "--set").items()}
-    except ValueError as error:
-        raise DataError(f"--set takes numbers: {error}") from None
-    use_compilation_cache()
+    params = named_numbers(values, "--set")
+    use_compilation_cache(gpu=False)
     from unsatz_jax.analysis.simulate import simulate
     from unsatz_jax.data.tables import write_csv
 

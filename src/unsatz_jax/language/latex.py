@@ -88,7 +88,7 @@ def _term(coefficient: Expression, differential: str) -> str:
     return f"{factor}d{_tex(differential[1:])}"
 
 
-def program_to_latex(program: Program) -> str:
+def latex_rows(program: Program) -> list[str]:
     rows = [f"{_tex(v.name)} &= {_tex(v.value)}" for v in program.consts + program.params if v.value is not None]
     rows += [f"{_tex(d.name)} &= {_tex(d.expression)}" for d in program.definitions]
     for state in program.states:
@@ -101,4 +101,8 @@ def program_to_latex(program: Program) -> str:
         if state.initial is not None and program.t0 is not None:
             rows.append(f"{_tex(state.name)}({_tex(program.t0)}) &= {_tex(state.initial)}")
     rows += [rf"\Delta {_tex(jump.state)} &= {_tex(jump.amount)}" for jump in program.jumps]
-    return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
+    return rows
+
+
+def program_to_latex(program: Program) -> str:
+    return "\\begin{aligned}\n" + " \\\\\n".join(latex_rows(program)) + "\n\\end{aligned}"

@@ -6,8 +6,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from unsatz_jax.analysis.fit_result import FitResult
-from unsatz_jax.data.files import PathLike, replacing
+from unsatz_jax.data.files import PathLike
 from unsatz_jax.errors import DataError, SimulationError
+from unsatz_jax.report.saving import save
 
 _MOST_PANELS = 12
 _PANELS_ACROSS = 4
@@ -35,13 +36,7 @@ def plot_fit(result: FitResult, path: PathLike | None = None, *, title: str = ""
         legend.set_title(result.dataset.columns.by or "")
         for text in (legend.get_title(), *legend.get_texts()):
             text.set_parse_math(False)
-    if path is not None:
-        with replacing(path) as draft:
-            try:
-                figure.savefig(draft, dpi=130, format=draft.suffix[1:] or "png")
-            except ValueError as error:
-                raise DataError(f"cannot write {path}: {error}") from None
-    return figure
+    return save(figure, path)
 
 
 def _horizontal_column(result: FitResult) -> str | None:

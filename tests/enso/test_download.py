@@ -9,7 +9,7 @@ from threading import Thread
 import pytest
 
 from unsatz_jax.cli import enso_data
-from unsatz_jax.enso.fetch import fetch
+from unsatz_jax.enso.download import fetch
 from unsatz_jax.enso.sources import PAPER_FILES
 from unsatz_jax.errors import DataError
 

@@ -1,0 +1,36 @@
+"""Tables and progress in a terminal."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+
+def printable(text: str) -> str:
+    """Users' text must not reach the terminal as control codes."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def print_table(rows: list[list[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for cells in rows:
+        print(printable("  ".join(map(str.ljust, cells, widths))).rstrip())
+
+
+@contextmanager
+def progress_bar(title: str, least: int = 0) -> Iterator[Callable[[int, int], None]]:
+    """A function of the work done and the work in all. The bar appears at its first call, if there is `least` to do."""
+    bars: list[Any] = []
+
+    def progress(done: int, total: int) -> None:
+        if total >= least and not bars:
+            from rich.console import Console
+            from rich.progress import MofNCompleteColumn, Progress
+
+            bar = Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True))
+            bar.add_task(title, completed=done, total=total)
+            bars.append(stack.enter_context(bar))
+        for bar in bars:
+            bar.update(bar.task_ids[0], completed=done, total=total)
+
+    with ExitStack() as stack:
+        yield progress

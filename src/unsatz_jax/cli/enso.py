@@ -1,0 +1,158 @@
+"""`unsatz enso`"""
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from unsatz_jax.cli.common import AsJson, Seed, check_outputs, print_json, use_compilation_cache
+from unsatz_jax.cli.display import print_table, printable, progress_bar
+from unsatz_jax.cli.enso_data import fetch, indices
+
+if TYPE_CHECKING:
+    from unsatz_jax.enso.comparison import Standing
+
+app = typer.Typer(help="Grade stochastic models of El Niño, and forecast with them.", no_args_is_help=True)
+
+_MODEL = "A .uz file, a submission folder, or a built-in name"
+Obs = Annotated[
+    str | None,
+    typer.Option(metavar="DIR", help="A folder of observations, or twin for a synthetic record. Default: as fetched."),
+]
+Trust = Annotated[bool, typer.Option("--trust", help="Run a submission's code without isolation.")]
+TimeLimit = Annotated[float, typer.Option(metavar="SECONDS", help="For each of a submission's experiments.")]
+MemoryLimit = Annotated[float, typer.Option(metavar="GB", help="For each of a submission's experiments.")]
+Out = Annotated[Path | None, typer.Option(metavar="F.csv", help="Write the table here too.")]
+
+
+def _check_outputs(outputs: list[Path | None], inputs: list[str | Path | None], obs: str | None) -> None:
+    from unsatz_jax.enso.sources import CSV_FILES
+
+    check_outputs(outputs, [*map(Path, filter(None, inputs)), *(Path(obs or "", name) for name in CSV_FILES if obs)])
+
+
+@app.command()
+def grade(
+    models: Annotated[
+        list[str], typer.Argument(metavar="MODEL...", help=f"{_MODEL}; or a folder or JSON Lines of many.")
+    ],
+    obs: Obs = None,
+    seed: Annotated[int, typer.Option(metavar="S", help="The first seed. 0 is the paper's.")] = 0,
+    seeds: Annotated[int, typer.Option(metavar="N", help="Average this many seeds, for error bars and ranks.")] = 1,
+    params: Annotated[Path | None, typer.Option(metavar="TABLE", help="Grade each row as a parameter set.")] = None,
+    report: Annotated[Path | None, typer.Option(metavar="F.html", help="Draw the diagnostics on one page.")] = None,
+    out: Out = None,
+    trust: Trust = False,
+    time_limit: TimeLimit = 1200.0,
+    memory_limit: MemoryLimit = 4.0,
+    as_json: AsJson = False,
+) -> None:
+    """Give models the exam's scores."""
+    # Starting a GPU takes longer than grading a few models.
+    collections = [model for model in models if os.path.exists(model) and not model.endswith(".uz")]  # noqa: PTH110
+    use_compilation_cache(gpu=bool(params or collections) or len(models) >= 64)
+    _check_outputs([out, report], [params, *models], obs)
+    from unsatz_jax import enso
+    from unsatz_jax.data.tables import write_csv
+    from unsatz_jax.enso.entrants import load_one
+
+    with progress_bar("Grading", least=16) as progress:
+        grades = enso.grade_many(
+            models, obs, params=params, seed=seed, seeds=seeds, evidence=bool(report), progress=progress,
+            isolation=enso.Isolation(trust, time_limit, memory_limit),
+        )  # fmt: skip
+    standings, lone = enso.standings(grades), len(grades) == 1 and not params
+    if as_json:
+        print_json(standings[0].to_dict() if lone else [standing.to_dict() for standing in standings])
+    if lone and grades[0].status in ("parse_error", "invalid"):
+        load_one(models[0])  # raises the error, with its caret
+    if not as_json:
+        _show(standings)
+    if out:
+        write_csv(enso.to_frame(grades), out)
+    if report:
+        from unsatz_jax.report.enso_page import report_grades
+
+        report_grades(grades, report)
+    if not any(grade.status == "ok" for grade in grades):
+        raise typer.Exit(1)
+
+
+def _show(standings: "list[Standing]") -> None:
+    from unsatz_jax.enso.summary import data_sentences, differences, noise_sentence, sub_scores, table
+
+    grades = [standing.grade for standing in standings]
+    print(*map(printable, data_sentences(grades[0].observations)), "", sep="\n")
+    print_table(table(standings))
+    notes = [f"{g.model}: {note}" for g in grades for note in (g.message, *g.flags) if note]
+    if len(grades) == 1 and grades[0].by_seed:
+        print()
+        print_table(sub_scores(grades[0]))
+        notes.insert(0, grades[0].weakest())
+    for lines in (differences(standings), notes, [noise_sentence(grades)] * any(grade.by_seed for grade in grades)):
+        if lines:
+            print("", *map(printable, lines), sep="\n")
+
+
+@app.command()
+def show(name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Without one, list them.")] = None) -> None:
+    """Print a built-in model's text."""
+    from unsatz_jax.enso.builtin import builtin_names, show
+
+    print(show(name) if name else "\n".join([*builtin_names(), ""]), end="")
+
+
+@app.command()
+def export(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A .uz file or a built-in name.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to make.")],
+) -> None:
+    """Write a program as a submission folder in the authors' format."""
+    from unsatz_jax.enso.exporting import export
+
+    print(f"wrote {export(model, out)}", file=sys.stderr)
+
+
+@app.command()
+def forecast(
+    model: Annotated[str, typer.Argument(metavar="[MODEL]", help=f"{_MODEL}.")] = "top-agent",
+    obs: Obs = None,
+    start: Annotated[str | None, typer.Option("--from", metavar="YYYY-MM", help="Default: the latest month.")] = None,
+    leads: Annotated[int, typer.Option(metavar="N", help="Months ahead.")] = 12,
+    members: Annotated[int, typer.Option(metavar="N", help="The size of the ensemble.")] = 1000,
+    seed: Seed = 0,
+    out: Out = None,
+    plot: Annotated[Path | None, typer.Option(metavar="F.png", help="Draw the plume.")] = None,
+    trust: Trust = False,
+    time_limit: TimeLimit = 1200.0,
+    memory_limit: MemoryLimit = 4.0,
+    as_json: AsJson = False,
+) -> None:
+    """Run an ensemble from the latest observed month."""
+    use_compilation_cache(gpu=False)
+    _check_outputs([out, plot], [model], obs)
+    from unsatz_jax import enso
+    from unsatz_jax.data.tables import write_csv
+    from unsatz_jax.enso.summary import data_sentences, plume_table
+
+    isolation = enso.Isolation(trust, time_limit, memory_limit)
+    plume = enso.forecast(model, obs, start=start, leads=leads, members=members, seed=seed, isolation=isolation)
+    if as_json:
+        print_json(plume.to_dict())
+    else:
+        print(printable(data_sentences(plume.observations)[0]))
+        print(printable(f"{plume.model}, {members:,} members from {plume.start_month}. {plume.note}"), end="\n\n")
+        print_table(plume_table(plume))
+        print("\nIn °C. Warm and cold are the shares of members beyond ±0.5.")
+    if out:
+        write_csv(plume.table, out)
+    if plot:
+        from unsatz_jax.report.enso_figures import plot_plume
+
+        plot_plume(plume, plot)
+
+
+for command in (fetch, indices):
+    app.command()(command)

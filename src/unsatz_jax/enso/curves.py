@@ -1,0 +1,58 @@
+"""The first three groups of statistics: density, seasonal variance and autocorrelation."""
+
+import math
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from unsatz_jax.enso.observations import RECORD_MONTHS
+
+DENSITY_GRID = np.linspace(-4, 4.5, 120)
+LAGS = 36
+_CLOSENESS = 0.35
+_FLAT = 1e-24  # a variance that is only rounding
+
+
+class Curves(NamedTuple):
+    """Each has the curve's points on its last axis."""
+
+    density: Array
+    variance: Array  # by calendar month
+    autocorrelation: Array
+
+
+def segment_curves(series: Array) -> Curves:
+    """The curves of one series of 70 years, from a January."""
+    n = RECORD_MONTHS
+    centred = series - series.mean()
+    variance = centred @ centred / n
+    variance = jnp.where(variance > _FLAT, variance, jnp.nan)
+    bandwidth = jnp.sqrt(variance * n / (n - 1)) * n**-0.2
+    # Single precision makes these exponentials, which are most of the scoring's work, four times cheaper.
+    points, grid = ((values / (bandwidth * math.sqrt(2))).astype(jnp.float32) for values in (series, DENSITY_GRID))
+    density = jnp.ones(n, jnp.float32) @ jnp.exp(-((points[:, None] - grid) ** 2))
+    padded = jnp.concatenate([centred, jnp.zeros(LAGS)])
+    lagged = lax.map(lambda lag: centred @ lax.dynamic_slice(padded, (lag,), (n,)), jnp.arange(1, LAGS + 1))
+    return Curves(
+        density / (n * bandwidth * math.sqrt(2 * math.pi)),
+        series.reshape(-1, 12).var(axis=0),
+        lagged / (n - np.arange(1, LAGS + 1)) / variance,
+    )
+
+
+def curve_score(model: Array, observed: Array, weights: Array) -> Array:
+    """Along the last axis. A curve that is flat or undefined scores 0."""
+    m, o = model - model.mean(-1, keepdims=True), observed - observed.mean(-1, keepdims=True)
+    spread_m, spread_o = (m**2).mean(-1), (o**2).mean(-1)
+    correlation = (m * o).mean(-1) / jnp.sqrt(spread_m * spread_o)
+    closeness = jnp.exp(-0.5 * (model - observed) ** 2 / (_CLOSENESS**2 * spread_o[..., None]))
+    score = correlation * (weights * closeness).sum(-1) / weights.sum(-1)
+    return jnp.where((spread_m > _FLAT) & (score > 0), score, 0.0)
+
+
+def curve_scores(model: Curves, observed: Curves) -> Array:
+    """[curve, ...]"""
+    weights = (model.density + observed.density, jnp.ones(12), jnp.ones(LAGS))
+    return jnp.stack(list(map(curve_score, model, observed, weights)))

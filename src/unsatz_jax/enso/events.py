@@ -1,0 +1,108 @@
+"""The last two groups of statistics: how many events of each kind, and how their strength varies with place."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+KINDS = {
+    "EN": "El Niño",
+    "EP": "eastern El Niño",
+    "CP": "central El Niño",
+    "EX": "extreme El Niño",
+    "MYEN": "multi-year El Niño",
+    "LN": "La Niña",
+    "MYLN": "multi-year La Niña",
+}
+COUNTED_YEARS = 71
+EAST = 210.0
+_WARM, _EXTREME = 0.5, 2.5
+_LEAST_EVENTS = 10
+_EVENTS_AT_ONCE = 64
+
+
+def _winters(monthly: Array) -> tuple[Array, Array, Array]:
+    """The December to February means of TC and TE, and whether each winter is an El Niño."""
+    years = monthly.reshape(*monthly.shape[:-1], -1, 12)
+    central, eastern = (years[..., :-1, 11] + years[..., 1:, 0] + years[..., 1:, 1]) / 3
+    return central, eastern, (central > _WARM) | (eastern > _WARM)
+
+
+def event_counts(monthly: Array) -> Array:
+    """[segment, kind], from monthly values, [(TC, TE), segment, month], that start in a January."""
+    central, eastern, warm = _winters(monthly)
+    cold = ~warm & ((central < -_WARM) | (eastern < -_WARM))
+    extreme = monthly[1, :, 3:-9].reshape(*warm.shape, 12).max(axis=-1) >= _EXTREME
+
+    def pair_up(opened: Array, flags: Array) -> tuple[Array, Array]:
+        return flags & ~opened, flags & opened
+
+    both = jnp.stack([warm.T, cold.T], axis=1)
+    pairs = lax.scan(pair_up, jnp.zeros_like(both[0]), both)[1].transpose(1, 2, 0)
+    flags = (warm, warm & (eastern > central), warm & (eastern <= central), extreme, pairs[0], cold, pairs[1])
+    return jnp.stack(flags, axis=1).sum(axis=-1)
+
+
+def count_scores(counts: Array, observed: Array) -> Array:
+    return jnp.exp(-0.5 * ((counts - observed) / (0.2 * observed)) ** 2)
+
+
+class Peaks(NamedTuple):
+    """[winter]: where the SST profile is highest."""
+
+    strength: Array
+    longitude: Array
+    warm: Array  # whether the winter counts
+
+
+def peaks(monthly: Array, regression: Array) -> Peaks:
+    central, eastern, warm = _winters(monthly)
+
+    def highest(best: tuple[Array, Array], point: Array) -> tuple[tuple[Array, Array], None]:
+        profile = point[1] + point[2] * eastern + point[3] * central
+        return (jnp.maximum(profile, best[0]), jnp.where(profile > best[0], point[0], best[1])), None
+
+    (strength, longitude), _ = lax.scan(highest, (jnp.full(len(warm), -jnp.inf), jnp.zeros(len(warm))), regression)
+    return Peaks(strength, longitude, warm)
+
+
+def diversity(found: Peaks, observed: Array) -> Array:
+    """The order and the coverage, given observed events as [event, (strength, longitude)]."""
+    strength, longitude, warm = found
+    east, count = longitude >= EAST, warm.sum()
+    contrast = strength.mean(where=warm & east) - strength.mean(where=warm & ~east)
+    order = jnp.where(jnp.isnan(contrast), 0.0, jnp.clip(contrast / 0.5, 0, 1))
+    return jnp.where(count >= _LEAST_EVENTS, jnp.stack([order, _coverage(found, observed)]), 0.0)
+
+
+def _coverage(found: Peaks, observed: Array) -> Array:
+    warm, count = found.warm, found.warm.sum()
+    # The events go first, so that the work ends with them and not with the winters.
+    spare = -len(warm) % _EVENTS_AT_ONCE
+    (which,) = jnp.nonzero(warm, size=len(warm) + spare)
+    real = jnp.arange(len(which)) < count
+    events = jnp.stack([found.strength, found.longitude])[:, which]
+    mean = events.mean(axis=1, where=real, keepdims=True)
+    centred = jnp.where(real, events - mean, 0.0)
+    (a, b), (_, d) = 2 * count ** (-1 / 3) * (centred[:, None] * centred).sum(axis=-1) / (count - 1)
+    residual = d - b * b / a
+
+    def whitened(points: Array) -> Array:
+        return jnp.stack([points[0] / jnp.sqrt(a), (points[1] - b / a * points[0]) / jnp.sqrt(residual)]).astype("f4")
+
+    kernels, weights = whitened(centred), real.astype("f4")
+    points = jnp.concatenate([whitened(observed.T - mean), kernels], axis=1)
+
+    def add(block: Array, densities: Array) -> Array:
+        x, y, weight = (
+            lax.dynamic_slice(v, (block * _EVENTS_AT_ONCE,), (_EVENTS_AT_ONCE,)) for v in (*kernels, weights)
+        )
+        return densities + weight @ jnp.exp(-((x[:, None] - points[0]) ** 2) - (y[:, None] - points[1]) ** 2)
+
+    densities = lax.fori_loop(0, -(-count // _EVENTS_AT_ONCE), add, jnp.zeros(points.shape[1], "f4"))
+    ranked = jnp.sort(jnp.where(real, densities[len(observed) :], jnp.inf))
+    position = 0.05 * (count - 1)
+    low, high = lax.dynamic_slice(ranked, (position.astype(int),), (2,))
+    covered = densities[: len(observed)] >= low + position % 1 * (high - low)
+    # Events that lie on a line have no density.
+    return jnp.where(residual > 1e-12 * d, covered.mean(dtype=float), 0.0)
