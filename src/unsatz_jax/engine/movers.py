@@ -52,6 +52,11 @@ def _result(operator: str, k: Sequence[Any], r: Sequence[Array], noise: Callable
         result = r[0] + _linear(k[1], [(k[0], r[1])]) * noise()
         result = result if _is(k[2], -math.inf) else jnp.where(result < k[2], k[2], result)
         result = result if _is(k[3], math.inf) else jnp.where(result > k[3], k[3], result)
+    elif operator in ("maximum", "minimum") and _is(k[2], 0):
+        # A comparison is one instruction, and a maximum that passes on NaN is five.
+        limit = jnp.float64(k[3])
+        value = _linear(jnp.where(limit == limit, k[1], limit), [(k[0], r[0])])
+        result = jnp.where(value < limit if operator == "maximum" else value > limit, limit, value)
     else:
         operands = (_linear(k[2 * i + 1], [(k[2 * i], source)]) for i, source in enumerate(r))
         result = INSTRUCTIONS[OPCODES[operator]].value(*(jnp.broadcast_to(x, r[0].shape) for x in operands))

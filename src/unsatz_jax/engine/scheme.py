@@ -108,6 +108,7 @@ def lower_to_scheme(program: Program, readouts: Sequence[Expression] = (), *, ow
         writer.kick(*kick)
 
     late, forms = len(writer.slots), dict(states)
+    writer.written.clear()  # the states have changed
     for i, readout in enumerate(readouts, len(states)):
         writer.sum(writer.form(graph.add(readout), forms), i)
     return Scheme(writer.structure(), graph, writer.slots, late)
@@ -121,6 +122,7 @@ class _Writer:
         self.zero, self.one = graph.number(0.0), graph.number(1.0)
         self.lines: list[Line] = []  # on values, each of which is written once
         self.slots: list[int] = []
+        self.written: dict[Any, Form] = {}
 
     def form(self, root: int, forms: dict[int, Form]) -> Form:
         """`forms` holds those of the vertices that differ between paths, and is added to."""
@@ -141,8 +143,16 @@ class _Writer:
             return self._scaled(args[0], operator, args[1][_CONSTANT])
         if operator == "multiply" and shared[0]:
             return self._scaled(args[1], operator, args[0][_CONSTANT])
-        sources, slots = zip(*map(self._operand, args), strict=True)
-        return self._write(operator, sources, [slot for pair in slots for slot in pair])
+        for i in {"multiply": (0, 1), "divide": (0,)}.get(operator, ()):
+            # A factor moves out of a product, so that x·x is one line however it is scaled.
+            (value, k), *rest = args[i].items()
+            if not rest and value != _CONSTANT and k != self.one:
+                bare = [{value: self.one} if j == i else arg for j, arg in enumerate(args)]
+                return self._scaled(self._applied(operator, bare), "multiply", k)
+        sources, pairs = zip(*map(self._operand, args), strict=True)
+        if (key := (operator, sources, pairs)) not in self.written:
+            self.written[key] = self._write(operator, sources, [slot for pair in pairs for slot in pair])
+        return self.written[key]
 
     def _scaled(self, form: Form, operator: str, *factor: int) -> Form:
         return {value: self.graph.apply(operator, k, *factor) for value, k in form.items()}

@@ -49,7 +49,8 @@ def assimilate(window: Array, H: Array, y: Array, E: Array, members: Any) -> Arr
     A = jnp.where(used, H - (H @ real.astype(float) / members)[:, None], 0.0)
     spread = _products(A, A) + _products(E, E) + jnp.diag(1.0 - seen)
     gain = solve(factor(spread[..., None]), _products(window.reshape(-1, len(real)), A)[..., None])
-    innovations = jnp.where(used, y[:, None] + E - H, 0.0)
+    # The condition always holds. It keeps XLA from computing these again for each row of the window.
+    innovations = when(members > 0, lambda E: jnp.where(used, y[:, None] + E - H, 0.0), E)
     return window + total(gain * innovations[:, None]).reshape(window.shape)
 
 

@@ -83,10 +83,11 @@ class Smoothing:
                 def coefficients(stretch: Stretch, run: Passage = run) -> tuple[Any, Integers]:
                     return mover.padded(run.coefficients(scheme, stretch)[None]), np.arange(len(stretch.leg))
 
-                overlap = draws + arrival_draws + lanes
+                # Each block of noise costs a copy of the window.
+                overlap, block = draws + arrival_draws + lanes, max(_BLOCK, min(8 * (lag + 2) * kept * lanes, 2**24))
                 smoother = Smoother(
                     mover, 1, coefficients, Timeline(run.times, step, 0, draws, arrival_draws),
-                    Normals(rng.spawn(1)[0], max(_BLOCK, overlap), overlap),
+                    Normals(rng.spawn(1)[0], max(block, overlap), overlap),
                     Record(compared, readings, np.ones_like(readings), compared + count), self.members, lag,
                     bounds=bounds,
                 )  # fmt: skip

@@ -38,7 +38,7 @@ def _times(month: int, first: int, count: int) -> list[float]:
 
 @jax.jit
 def _updated(window: Array, H: Array, y: Array, E: Array) -> tuple[Array, Array]:
-    window = assimilate(window, H, y, E, SMOOTHER_MEMBERS)
+    window = assimilate(window, H, y, E, jax.numpy.array(SMOOTHER_MEMBERS))
     return window, moments(window, SMOOTHER_MEMBERS).swapaxes(0, 1)
 
 
