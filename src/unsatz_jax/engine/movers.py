@@ -91,6 +91,15 @@ class Unrolled:
             registers[line.destination] = _result(line.operator, k, sources, partial(draws, line.row))
         return tuple(registers[i] for i in range(len(work)))
 
+    def repeat(self, first: Array, end: Array, step: Callable[[Array, Any], Any], work: Any) -> Any:
+        """In pairs, since a lone step must copy the rows that it overwrites."""
+
+        def pair(i: Array, work: Any) -> Any:
+            n = first - (end - first) % 2 + 2 * i
+            return step(n + 1, lax.cond(n >= first, partial(step, n), lambda work: work, work))
+
+        return lax.fori_loop(jnp.int32(0), (end - first + 1) // 2, pair, work)
+
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
@@ -145,6 +154,9 @@ class Interpreted:
             return set_row(registers, line[1], lax.switch(line[0], branches, registers, line))
 
         return lax.fori_loop(jnp.int32(0), self.length, execute, work)
+
+    def repeat(self, first: Array, end: Array, step: Callable[[Array, Any], Any], work: Any) -> Any:
+        return lax.fori_loop(first, end, step, work)
 
 
 #: `load` turns states, [state, path], into what `step` works on, and `read` gives back the first of them.

@@ -55,10 +55,10 @@ def assimilate(window: Array, H: Array, y: Array, E: Array, members: Any) -> Arr
 
 
 class _Plan(NamedTuple):
-    count: Any
+    arrivals: Any  # how many rows it reaches
     phase: Any  # [step]
     offset: Any  # [step]
-    arrival: Any  # [step]: the number of the row that it reaches, among this stretch's, or -1
+    first_step: Any  # [leg], and then the count of steps. The last leg ends before its row.
     first_row: Any
     errors_offset: Any  # [row]
     values: Any  # [row, observed], as is `sd`
@@ -93,13 +93,15 @@ def _stretch(_: Layout, plan: _Plan, item: tuple[Mover, Array, Array], noise: Ar
         finished = set_row(finished, arrival, moments(row(window, lax.rem(slot + 1, slots)), plan.members))
         return mover.reload(work, row(window, slot)), window, finished
 
-    def step(n: Array, carry: tuple[Any, Array, Array]) -> tuple[Any, Array, Array]:
-        draws, arrival = draws_at(noise, row(plan.offset, n), plan.members, lanes), row(plan.arrival, n)
-        work = mover.step(carry[0], table, row(plan.phase, n), draws)
-        return when(arrival >= 0, partial(arrive, arrival), (work, *carry[1:]))
+    def step(n: Array, work: Any) -> Any:
+        return mover.step(work, table, row(plan.phase, n), draws_at(noise, row(plan.offset, n), plan.members, lanes))
+
+    def leg(i: Array, carry: tuple[Any, Array, Array]) -> tuple[Any, Array, Array]:
+        work = mover.repeat(row(plan.first_step, i), row(plan.first_step, i + 1), step, carry[0])
+        return when(i < plan.arrivals, partial(arrive, i), (work, *carry[1:]))
 
     start = mover.load(ensembles[-1]), ensembles[:-1], jnp.zeros((len(plan.values), 2, kept))
-    work, window, finished = lax.fori_loop(jnp.int32(0), plan.count, step, start)
+    work, window, finished = lax.fori_loop(jnp.int32(0), plan.arrivals + 1, leg, start)
     pending = moments(window.reshape(-1, lanes), plan.members).reshape(2, slots, kept).swapaxes(0, 1)
     return jnp.concatenate([window, mover.read(work, kept)[None]]), finished, pending
 
@@ -144,10 +146,10 @@ class Smoother:
                 table, phase = self.coefficients(stretch)
                 arrivals = np.flatnonzero(stretch.arrives)
                 steps = np.append(arrivals, np.zeros(most_rows - len(arrivals), np.intp))
-                rows = stretch.leg[steps]
+                rows, firsts = stretch.leg[steps], np.full(most_rows + 2, stretch.count, np.int32)
+                firsts[: len(arrivals) + 1] = np.append(0, arrivals + 1)
                 plan = _Plan(
-                    np.int32(stretch.count), phase.astype(np.int32), stretch.offset,
-                    np.where(stretch.arrives, stretch.leg - reached, -1), np.intp(reached),
+                    np.int32(len(arrivals)), phase.astype(np.int32), stretch.offset, firsts, np.intp(reached),
                     stretch.offset[steps] + timeline.draws[rows], record.values[rows], record.sd[rows],
                     record.variables, record.sd_factors, np.intp(self.members), self.bounds,
                 )  # fmt: skip

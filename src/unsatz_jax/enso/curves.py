@@ -11,6 +11,7 @@ from unsatz_jax.enso.observations import RECORD_MONTHS
 
 DENSITY_GRID = np.linspace(-4, 4.5, 120)
 LAGS = 36
+_PADDED = 896  # a length at which no lag wraps round, and that an FFT suits
 _CLOSENESS = 0.35
 _FLAT = 1e-24  # a variance that is only rounding
 
@@ -24,20 +25,20 @@ class Curves(NamedTuple):
 
 
 def segment_curves(series: Array) -> Curves:
-    """The curves of one series of 70 years, from a January."""
+    """The curves of series of 70 years, [segment, month], each from a January."""
     n = RECORD_MONTHS
-    centred = series - series.mean()
-    variance = centred @ centred / n
+    centred = series - series.mean(axis=1, keepdims=True)
+    variance = (centred**2).mean(axis=1, keepdims=True)
     variance = jnp.where(variance > _FLAT, variance, jnp.nan)
     bandwidth = jnp.sqrt(variance * n / (n - 1)) * n**-0.2
     # Single precision makes these exponentials, which are most of the scoring's work, four times cheaper.
-    points, grid = ((values / (bandwidth * math.sqrt(2))).astype(jnp.float32) for values in (series, DENSITY_GRID))
-    density = jnp.ones(n, jnp.float32) @ jnp.exp(-((points[:, None] - grid) ** 2))
-    padded = jnp.concatenate([centred, jnp.zeros(LAGS)])
-    lagged = lax.map(lambda lag: centred @ lax.dynamic_slice(padded, (lag,), (n,)), jnp.arange(1, LAGS + 1))
+    scaled = [(values / (bandwidth * math.sqrt(2))).astype("f4") for values in (series, DENSITY_GRID[None])]
+    density = lax.map(lambda pair: jnp.ones(n, "f4") @ jnp.exp(-((pair[0][:, None] - pair[1]) ** 2)), scaled)
+    spectrum = jnp.fft.rfft(centred, _PADDED)
+    lagged = jnp.fft.irfft(spectrum.real**2 + spectrum.imag**2)[:, 1 : LAGS + 1]
     return Curves(
         density / (n * bandwidth * math.sqrt(2 * math.pi)),
-        series.reshape(-1, 12).var(axis=0),
+        series.reshape(len(series), -1, 12).var(axis=1),
         lagged / (n - np.arange(1, LAGS + 1)) / variance,
     )
 

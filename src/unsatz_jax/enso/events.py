@@ -91,18 +91,24 @@ def _coverage(found: Peaks, observed: Array) -> Array:
         return jnp.stack([points[0] / jnp.sqrt(a), (points[1] - b / a * points[0]) / jnp.sqrt(residual)]).astype("f4")
 
     kernels, weights = whitened(centred), real.astype("f4")
-    points = jnp.concatenate([whitened(observed.T - mean), kernels], axis=1)
+    blocks = -(-count // _EVENTS_AT_ONCE)
 
-    def add(block: Array, densities: Array) -> Array:
-        x, y, weight = (
-            lax.dynamic_slice(v, (block * _EVENTS_AT_ONCE,), (_EVENTS_AT_ONCE,)) for v in (*kernels, weights)
-        )
-        return densities + weight @ jnp.exp(-((x[:, None] - points[0]) ** 2) - (y[:, None] - points[1]) ** 2)
+    def block(values: Array, i: Array) -> Array:
+        return lax.dynamic_slice_in_dim(values, i * _EVENTS_AT_ONCE, _EVENTS_AT_ONCE, axis=-1)
 
-    densities = lax.fori_loop(0, -(-count // _EVENTS_AT_ONCE), add, jnp.zeros(points.shape[1], "f4"))
-    ranked = jnp.sort(jnp.where(real, densities[len(observed) :], jnp.inf))
+    def density(points: Array) -> Array:
+        def add(i: Array, total: Array) -> Array:
+            x, y = block(kernels, i)[..., None] - points[:, None]
+            return total + block(weights, i) @ jnp.exp(-(x**2) - y**2)
+
+        found: Array = lax.fori_loop(0, blocks, add, jnp.zeros_like(points[0]))
+        return found
+
+    own = jnp.zeros((len(which) // _EVENTS_AT_ONCE, _EVENTS_AT_ONCE), "f4")
+    own = lax.fori_loop(0, blocks, lambda i, own: own.at[i].set(density(block(kernels, i))), own)
+    ranked = jnp.sort(jnp.where(real, own.ravel(), jnp.inf))
     position = 0.05 * (count - 1)
     low, high = lax.dynamic_slice(ranked, (position.astype(int),), (2,))
-    covered = densities[: len(observed)] >= low + position % 1 * (high - low)
+    covered = density(whitened(observed.T - mean)) >= low + position % 1 * (high - low)
     # Events that lie on a line have no density.
     return jnp.where(residual > 1e-12 * d, covered.mean(dtype=float), 0.0)

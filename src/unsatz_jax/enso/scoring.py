@@ -93,7 +93,7 @@ def _prediction(forecasts: Array, truth: Truth) -> tuple[Array, Array]:
 def score_one(runs: Runs, truth: Truth) -> tuple[Scores, Evidence]:
     monthly = runs.monthly[:, SPIN_UP_MONTHS:]
     series = jnp.concatenate([truth.record, monthly], axis=1).reshape(-1, RECORD_MONTHS)
-    curves = [curve.reshape(2, -1, curve.shape[-1]) for curve in lax.map(segment_curves, series)]
+    curves = [curve.reshape(2, -1, curve.shape[-1]) for curve in segment_curves(series)]
     observed, segments = Curves(*(c[:, 0] for c in curves)), Curves(*(c[:, 1:] for c in curves))
     by_curve = curve_scores(Curves(*(curve.mean(axis=1) for curve in segments)), observed)
     counted = 12 * COUNTED_YEARS
