@@ -7,7 +7,8 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.core
 	$(BIN)/python examples/make_demo.py out/demo
 	$(BIN)/unsatz score out/demo/candidates.jsonl out/demo/counts.csv --out out/demo/ranking.csv --plot out/demo/best.png
-	@echo "The whole ranking is in out/demo/ranking.csv, and the best fit is drawn in out/demo/best.png"
+	$(BIN)/unsatz enso grade top-agent top-agent-simplified reference --obs twin --seeds 4 --report out/demo/enso.html
+	@echo "out/demo has the whole ranking (ranking.csv), the best fit (best.png) and the ENSO report (enso.html)"
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile

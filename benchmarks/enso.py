@@ -74,10 +74,11 @@ def agree(name, grades, theirs):
 def one_model(folder, obs):
     numpy, theirs = timed(by_numpy, enso_numpy.TOP, obs)
     first, ours = timed(enso.grade, "top-agent", folder)
-    warm = median_time(lambda _: enso.grade("top-agent", folder))
+    warm = median_time(lambda _: enso.grade("top-agent", obs))
+    reading = median_time(lambda _: enso.load_observations(folder))
     unseen = different_models(7)
-    edited = median_time(lambda i: enso.grade(unseen[i], folder))
-    fresh = median_time(lambda i: enso.grade("top-agent", folder, seed=1 + i))
+    edited = median_time(lambda i: enso.grade(unseen[i], obs))
+    fresh = median_time(lambda i: enso.grade("top-agent", obs, seed=1 + i))
     compiling, _ = timed(lambda: enso_numba.Exam(obs).grade(enso_numpy.TOP))
     exam = enso_numba.Exam(obs)
     numba = median_time(lambda _: exam.grade(enso_numpy.TOP))
@@ -85,7 +86,9 @@ def one_model(folder, obs):
     print(f"\none model: NumPy {numpy:.1f} s")
     print(f"  Numba: {numba * 1e3:.0f} ms, {numba_fresh * 1e3:.0f} ms on a new seed; {compiling:.1f} s to compile")
     print(f"  unsatz: {warm * 1e3:.0f} ms, {fresh * 1e3:.0f} ms on a new seed; {first - warm:.1f} s once to compile")
-    print(f"  unsatz on a model that it has not seen: {edited * 1e3:.0f} ms")
+    print(
+        f"  unsatz on a model that it has not seen: {edited * 1e3:.0f} ms; reading the folder: {reading * 1e3:.0f} ms"
+    )
     agree("NumPy", [ours], [theirs])
     target("one warm grade, times NumPy", numpy / warm, at_least=50)
     target("one warm grade on a new seed, times NumPy", numpy / fresh, at_least=50)
@@ -93,7 +96,7 @@ def one_model(folder, obs):
     with tempfile.TemporaryDirectory() as cache:
         runs = [run_command("enso", "grade", "top-agent", "--obs", folder, "--json", cache=cache) for _ in range(6)]
     command = np.median([seconds for seconds, _ in runs[1:]])
-    print(f"  the command: {command:.2f} s and {runs[-1][1] / 1e9:.2f} GB; {runs[0][0]:.1f} s with an empty cache")
+    print(f"  the command: {command:.2f} s; {runs[0][0]:.1f} s with an empty cache")
     target("the whole command, times NumPy", numpy / command, at_least=5)
 
 

@@ -26,7 +26,10 @@ def exact_smoother(table, sd, mean, covariance, lag):
         return expm(DRIFT * (times[i] - times[j])) @ own[j] if i >= j else block(j, i).T
 
     rows = range(len(times))
-    prior, joint = np.concatenate([flow @ mean for flow in flows]), np.block([[block(i, j) for j in rows] for i in rows])
+    prior, joint = (
+        np.concatenate([flow @ mean for flow in flows]),
+        np.block([[block(i, j) for j in rows] for i in rows]),
+    )
     cells = [(i, name) for i in rows for name in sd if np.isfinite(table[name][i])]
     readouts, results = np.array(list(READOUTS.values())), []
     for i in rows:

@@ -116,7 +116,11 @@ def test_parameter_sets_get_their_own_grades_and_an_unstable_one_harms_no_other(
 
 
 def test_different_programs_share_a_call_whatever_is_wrong_with_some():
-    good = [LINEAR.replace("0.004*hW", f"0.004*hW + 0.01*{shape}(TE/{i})") for i in range(1, 19) for shape in ("tanh", "abs")]
+    good = [
+        LINEAR.replace("0.004*hW", f"0.004*hW + 0.01*{shape}(TE/{i})")
+        for i in range(1, 19)
+        for shape in ("tanh", "abs")
+    ]
     late = LINEAR + "dz = where(t > 20000, 9*z + 1, -z)*dt"
     grades = enso.grade_many([*good, "dTC = (", "dTC = dW_a", late], "twin")
     assert [grade.status for grade in grades] == ["ok"] * 36 + ["parse_error", "invalid", "failed_gate"]

@@ -38,11 +38,12 @@ def test_an_exported_program_gets_the_same_grade_under_another_calendar(tmp_path
     # In the folder, January is t = 0. Its free run then meets the noise a month off, so only D and P are the same.
     shifted = enso.export(SEASONAL.replace("*t/12", "*(t + 1)/12"), tmp_path / "shifted")
     (shifted / "meta.json").write_text('{"calendar_offset": -1}')
-    program, same, other = enso.grade_many([SEASONAL, enso.export(SEASONAL, tmp_path / "same"), shifted], "twin")
+    models = [SEASONAL, enso.export(SEASONAL, tmp_path / "same"), shifted]
+    program, same, other = enso.grade_many(models, "twin", evidence=True)
     for ours, theirs in zip(program.means, same.means, strict=True):
         assert ours == pytest.approx(theirs, abs=1e-6)
     assert (other.dynamics, other.prediction) == pytest.approx((program.dynamics, program.prediction), abs=1e-9)
-    seasons = [grade.evidence.curves.variance[1] for grade in (program, other)]
+    seasons = [grade.evidence.segments.variance[1].mean(axis=0) for grade in (program, other)]
     assert np.abs(seasons[1] - seasons[0]).max() < np.abs(np.roll(seasons[1], 1) - seasons[0]).max() / 3
     assert not (same.flags or other.flags)
 

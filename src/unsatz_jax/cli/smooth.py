@@ -14,7 +14,6 @@ from unsatz_jax.cli.common import (
     Seed,
     Step,
     Time,
-    Values,
     check_outputs,
     named_numbers,
     pairs,
@@ -34,7 +33,9 @@ def smooth(
     ] = None,
     members: Annotated[int, typer.Option(metavar="N", help="The size of the ensemble.")] = 1000,
     lag: Annotated[int | None, typer.Option(metavar="N", help="The later rows that inform each row.")] = None,
-    values: Values = None,
+    values: Annotated[
+        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Set a parameter or constant.")
+    ] = None,
     dt: Step = None,
     seed: Seed = 0,
     time: Time = None,

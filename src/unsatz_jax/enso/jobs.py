@@ -12,8 +12,8 @@ from unsatz_jax.enso.fleet import Fleet, Member, kernel_key
 #: Compiling kernels for a structure takes as long as interpreting loses on about this many grades.
 _WORTH_UNROLLING = 64
 _MOST_UNROLLED_LINES = 256
-# On a CPU, a few models read each block of noise while it is in the cache. A GPU's steps cost the same for thousands.
-_SERIAL_FLEET, _WIDE_FLEET, _WIDE_STATES = 8, 2048, 5
+# On a CPU, models read each block of noise while it is in the cache. A GPU's steps cost the same for thousands.
+_SERIAL_FLEETS, _SERIAL_SUBSTEPS, _WIDE_FLEET, _WIDE_STATES = (32, 8), 128, 2048, 5
 
 
 @dataclass(frozen=True)
@@ -43,12 +43,13 @@ def plan(
     cpu = lone_worker()
     fleets: dict[Layout, list[tuple[Fleet, list[int]]]] = {Layout.SERIAL: [], Layout.WIDE: []}
     for (unrolled, chosen, _), positions in groups.items():
+        family = members[positions[0]][0]
         if chosen is Layout.WIDE:
-            family = members[positions[0]][0]
             most = max(1, _WIDE_FLEET * _WIDE_STATES // (len(family.program.states) * family.substeps))
             size = -(-len(positions) // -(-len(positions) // most))
         else:
-            size = _SERIAL_FLEET if len(positions) >= 2 * _SERIAL_FLEET * cpu.threads else 1
+            most = min(len(positions) // (2 * cpu.threads), _SERIAL_SUBSTEPS // family.substeps)
+            size = next((size for size in _SERIAL_FLEETS if size <= most), 1)
         for first in range(0, len(positions), size):
             some = positions[first : first + size]
             fleets[chosen].append((Fleet([members[p] for p in some], size, unrolled, chosen), some))
