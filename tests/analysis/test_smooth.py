@@ -109,6 +109,21 @@ def test_bounds_hold_after_an_update():
     assert found["x"].between(0, 0.2).all()
 
 
+def test_bounds_hold_at_an_uncertain_start():
+    program = "state x in [0, inf]; x(0) = 0; dx = sqrt(x)*dW_x"
+    table = pd.DataFrame({"t": [0, 1], "x": [np.nan, 1]})
+    found = uz.smooth(program, table, sd={"x": 1}, spread={"x": 1}, members=MEMBERS, lag=0)
+    assert found["x"][0] == pytest.approx(1 / np.sqrt(2 * np.pi), abs=0.02)
+
+
+@pytest.mark.parametrize(("scale", "bounds"), [("log", "0"), ("log1p", "-9"), ("sqrt", "-9")])
+def test_members_that_leave_the_scale_do_no_harm(scale, bounds):
+    program = f"state x in [{bounds}, inf]; x(0) = 2; dx = 1.5*dW_x; observe {scale}(x) sd 0.1"
+    found = uz.smooth(program, pd.DataFrame({"t": [1, 2, 3], "x": [1.0, 2, 3]}))
+    # A linear update is only rough on a scale that bends this much within the ensemble.
+    assert found["x"].tolist() == pytest.approx([1, 2, 3], abs=0.8) and found["x"].is_monotonic_increasing
+
+
 @pytest.mark.parametrize(
     ("program", "options", "cause"),
     [

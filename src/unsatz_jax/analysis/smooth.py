@@ -73,7 +73,8 @@ def smooth(
         observations.append(replace(observation, sd=float(sd[name])) if name in sd else observation)
         if not observations[-1].sd:
             raise DataError(
-                f"{name} is measured, but how well? Write observe {name} sd ..., or pass --sd {name}=VALUE."
+                f"{name} is measured, but how well? Write observe {name} sd ..., or pass --sd {name}=VALUE. "
+                "To estimate it unseen, remove its column."
             )
     binding = dataset.bind(program, [Target(observed[o.name], o.scale) for o in observations], starts=False)
     moments, lag = Smoothing(program, observations, spread, members).run(

@@ -24,6 +24,7 @@ from unsatz_jax.language.program import UNBOUNDED, Observation, Program
 _BLOCK = 2**18
 _LEAST_LAG, _MOST_DEFAULT_LAG = 3, 100
 _MOST_FLOATS = 2**26
+_LEAST_ON_SCALE = {"log": 0.0, "log2": 0.0, "log10": 0.0, "log1p": -1.0, "sqrt": 0.0}
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,16 @@ class Smoothing:
     @property
     def _compared(self) -> list[Expression]:
         return [call(o.scale, o.name) if o.scale else o.name for o in self.observations]
+
+    def _predictions(self, rows: Rows) -> list[Expression]:
+        """`_compared`, where a member that is off its scale, as at log(0), counts as half the least reading."""
+        found = self._compared
+        for j, o in enumerate(self.observations):
+            if o.scale and (edge := _LEAST_ON_SCALE.get(o.scale)) is not None:
+                least = float(rows.measured[rows.weights[:, j] > 0, j].min())
+                stand_in = edge if o.scale == "sqrt" else (edge + least) / 2
+                found[j] = call(o.scale, call("where", call("less_equal", o.name, edge), stand_in, o.name))
+        return found
 
     @property
     def _levels(self) -> list[Expression]:
@@ -60,7 +71,7 @@ class Smoothing:
         step = step or default_step(runs, timing.longest_step(schedule.span))
         lag = min(self._default_lag(runs) if lag is None else lag, int(schedule.knots.count))
 
-        scheme = lower_to_scheme(program, [*program.outputs, *self._compared, *self._levels])
+        scheme = lower_to_scheme(program, [*program.outputs, *self._predictions(rows), *self._levels])
         kept, lanes = scheme.structure.kept, lanes_for(self.members)
         if (lag + 2) * kept * lanes > _MOST_FLOATS:
             raise DataError(f"--lag times --members times the variables is past the limit of {_MOST_FLOATS:,}")
@@ -129,7 +140,8 @@ class Smoothing:
         members: Floats = run.start[:, None] + sizes[:, None] * rng.standard_normal((len(names), self.members))
         if unknown := [i for i, s in enumerate(self.program.states) if s.initial is None and s.name not in spread]:
             members[unknown] = self._settled(run, unknown, rng)
-        return members
+        low, high = np.array([state.bounds for state in self.program.states]).T[..., None]
+        return members.clip(low, high)
 
     def _settled(self, run: Passage, unknown: list[int], rng: np.random.Generator) -> Floats:
         """States that nothing gives a start, drawn from where they settle while the others are held."""
