@@ -129,6 +129,14 @@ def test_different_programs_share_a_call_whatever_is_wrong_with_some():
     assert scores([grades[i] for i in (0, 9, 35)]) == pytest.approx(scores(alone), abs=1e-9)
 
 
+def test_the_smoother_keeps_each_models_hidden_state_within_its_bounds():
+    decadal = "state I in [0, {0}]; I(0) = 0.5; dI = (0.5 - I)/60*dt + 0.1*sqrt(I*({0} - I))*dW_I"
+    models = [LINEAR.replace("-0.5*tau", "I - 0.5*tau") + decadal.format(high) for high in (2, 1)]
+    grades = enso.grade_many(models * 16, "twin")
+    assert {grade.status for grade in grades} == {"ok"}
+    assert scores(grades[:2]) == pytest.approx(scores([enso.grade(model, "twin") for model in models]), abs=1e-9)
+
+
 def test_a_model_without_noise_has_flat_curves():
     grade = enso.grade("\n".join(f"{name}' = -{name}" for name in ("TC", "TE", "hW", "u", "tau")), "twin")
     assert grade.status == "ok" and grade.statistics == pytest.approx(0, abs=1e-5)

@@ -14,7 +14,7 @@ from unsatz_jax.enso.protocol import STEPS_IN_A_MONTH
 from unsatz_jax.enso.seasons import first_departure, provably_annual
 from unsatz_jax.enso.variables import NAMES
 from unsatz_jax.errors import DataError
-from unsatz_jax.language.program import Program, suggestion
+from unsatz_jax.language.program import UNBOUNDED, Program, suggestion
 
 SUBSTEPS = "substeps"
 MAX_STATES = 40
@@ -75,6 +75,12 @@ class Family:
     def clocked_scheme(self) -> Scheme:
         """For paths that are each at a different time."""
         return lower_to_scheme(self.program, own_time=True)
+
+    @cached_property
+    def update_bounds(self) -> tuple[tuple[float, float], ...] | None:
+        """What clips the smoother's updates, if anything. The exam leaves its own five states unclipped."""
+        hidden = tuple(state.bounds for state in self.program.states[len(NAMES) :])
+        return (UNBOUNDED,) * len(NAMES) + hidden if set(hidden) - {UNBOUNDED} else None
 
     @cached_property
     def annual(self) -> Flags:

@@ -35,7 +35,7 @@ def kernel_key(member: Member, *, unrolled: bool) -> Any:
     family, index = member
     schemes = [family.scheme] if family.annual[index] else [family.scheme, family.clocked_scheme]
     code = (scheme.structure if unrolled else Interpreted.of(scheme.structure).sizes for scheme in schemes)
-    return len(family.program.states), len(family.program.increments), family.substeps, *code
+    return len(family.program.states), len(family.program.increments), family.substeps, family.update_bounds, *code
 
 
 @dataclass(frozen=True)
@@ -119,9 +119,11 @@ class Fleet:
                 return self._year, stretch.index % (12 * self._steps_in_a_month)
             return self._table(self._shared_time_mover, stretch.time), np.arange(len(stretch.time))
 
+        bounds = self.members[0][0].update_bounds
         smoother = Smoother(
             self._shared_time_mover, len(self.members), coefficients, timeline, normals,
             record_of(observations, observed), SMOOTHER_MEMBERS, protocol.SMOOTHER_LAG, self.layout,
+            np.array(bounds) if bounds else None,
         )  # fmt: skip
         return [moments[..., :count] for moments in smoother.run(start, (TRAINING_MONTHS, observations.months))]
 
