@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from unsatz_jax.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from unsatz_jax.analysis.equivalent import equivalent as equivalent
     from unsatz_jax.analysis.fit import fit as fit
     from unsatz_jax.analysis.fit import fit_each as fit_each
     from unsatz_jax.analysis.fit_result import FitResult as FitResult
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 __all__, __getattr__, __dir__ = lazy_names(
     __name__,
     {
+        "analysis.equivalent": ("equivalent",),
         "analysis.fit": ("fit", "fit_each"),
         "analysis.fit_result": ("FitResult",),
         "analysis.score": ("score",),

@@ -7,6 +7,7 @@ import typer
 
 from unsatz_jax.cli import enso
 from unsatz_jax.cli.check import check
+from unsatz_jax.cli.equivalent import equivalent
 from unsatz_jax.cli.fit import fit
 from unsatz_jax.cli.score import score
 from unsatz_jax.cli.simulate import simulate
@@ -20,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (check, simulate, fit, score, smooth):
+for command in (check, simulate, fit, score, smooth, equivalent):
     app.command()(command)
 app.add_typer(enso.app, name="enso")
 

@@ -1,0 +1,34 @@
+"""A bound on work. Steps are counted, so that a verdict does not depend on the machine; the clock is a backstop."""
+
+import time
+
+# A step is about a microsecond, so a machine that is three times slower still finishes before the clock stops it.
+_STEPS_PER_SECOND = 300_000
+
+
+class Exhausted(Exception):
+    """The work allowed is used up, or a number has grown too large to hold."""
+
+
+class Budget:
+    def __init__(self, steps: float, deadline: float, whole: "Budget | None" = None) -> None:
+        self.left = steps
+        self._deadline = deadline
+        self._whole = whole
+
+    @classmethod
+    def lasting(cls, seconds: float) -> "Budget":
+        return cls(seconds * _STEPS_PER_SECOND, time.monotonic() + seconds)
+
+    def share(self, fraction: float) -> "Budget":
+        """A part of what is left, so that one stage cannot starve the next."""
+        return Budget(self.left * fraction, self._deadline, self)
+
+    def spend(self, steps: float) -> None:
+        """Call before the work is done."""
+        if steps > self.left or time.monotonic() > self._deadline:
+            raise Exhausted
+        budget: Budget | None = self
+        while budget is not None:
+            budget.left -= steps
+            budget = budget._whole
