@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from unsatz_jax.cli import enso
+from unsatz_jax.cli import enso, worlds
 from unsatz_jax.cli.check import check
 from unsatz_jax.cli.equivalent import equivalent
 from unsatz_jax.cli.fit import fit
@@ -23,6 +23,7 @@ app = typer.Typer(
 )
 for command in (check, simulate, fit, score, smooth, equivalent):
     app.command()(command)
+app.add_typer(worlds.app, name="worlds")
 app.add_typer(enso.app, name="enso")
 
 

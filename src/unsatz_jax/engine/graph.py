@@ -98,8 +98,8 @@ class Graph:
                 pending += args
         return sorted(found)
 
-    def evaluate(self, roots: Sequence[int], leaves: Mapping[str, Any]) -> list[Any]:
-        """The roots by NumPy, from leaves that broadcast together."""
+    def evaluate(self, roots: Sequence[int], leaves: Mapping[str, Any], *, finite: bool = False) -> list[Any]:
+        """The roots by NumPy, from leaves that broadcast together. With `finite`, an overflow is undefined."""
         values: dict[int, Any] = dict(self.numbers)
 
         def value(vertex: int) -> Any:
@@ -108,7 +108,8 @@ class Graph:
         with np.errstate(all="ignore"):
             for vertex in self.reachable(roots):
                 operator, args = self.vertices[vertex]
-                values[vertex] = _apply_to_arrays(operator, *map(value, args))
+                found = _apply_to_arrays(operator, *map(value, args))
+                values[vertex] = np.where(np.isinf(found), np.nan, found) if finite else found
         return list(map(value, roots))
 
     def _leaf(self, name: str) -> int:

@@ -20,9 +20,18 @@ from unsatz_jax.engine.sweep import Subject
 from unsatz_jax.engine.tape import Section, Shape, Tape
 from unsatz_jax.errors import SimulationError
 
-_STEPS, _PATIENT_STEPS = 2000, 5_000_000  # between two rows
-_IMPLICIT_STEPS = 200_000.0
+_STEPS = 2000  # between two rows
 _FLOOR = 1e-13  # the absolute tolerance, over the relative one and the state's size
+
+
+class Patience(NamedTuple):
+    """The steps to spend on an ODE that the first attempt cannot follow."""
+
+    implicit: float = 200_000.0
+    explicit: int = 5_000_000  # between two rows
+
+
+PATIENT = Patience()
 
 
 class _Leg(NamedTuple):
@@ -36,22 +45,23 @@ class _Leg(NamedTuple):
     steps: Array  # since the last knot
 
 
-def solve_ode(course: Course, rtol: float) -> Floats:
+def solve_ode(course: Course, rtol: float, patience: Patience) -> Floats:
     """The states at the knots, before any jump, as [knot, state, run]."""
     states, reached = _solve_explicitly(course, rtol, _STEPS)
     if states is not None:
         return states
-    states, fate = _solve_implicitly(course, rtol)
-    if fate == Fate.ALIVE:
-        return states
-    if fate == Fate.DIVERGED:
-        passed = np.flatnonzero(np.isfinite(states).all(axis=(1, 2)))[:-1].max(initial=0)
-        time = max(reached, float(course.schedule.knots.times[passed].min()))
-        raise SimulationError(
-            f"the solution becomes infinite or undefined, or sticks on a switch, at or after t = {time:.6g}"
-        )
-    # Neither stiff nor singular, then, but perhaps just long.
-    states, reached = _solve_explicitly(course, rtol, _PATIENT_STEPS)
+    if patience.implicit:
+        attempt, fate = _solve_implicitly(course, rtol, patience.implicit)
+        if fate == Fate.ALIVE:
+            return attempt
+        if fate == Fate.DIVERGED:
+            passed = np.flatnonzero(np.isfinite(attempt).all(axis=(1, 2)))[:-1].max(initial=0)
+            time = max(reached, float(course.schedule.knots.times[passed].min()))
+            raise SimulationError(
+                f"the solution becomes infinite or undefined, or sticks on a switch, at or after t = {time:.6g}"
+            )
+    if patience.explicit:  # neither stiff nor singular, then, but perhaps just long
+        states, reached = _solve_explicitly(course, rtol, patience.explicit)
     if states is None:
         raise SimulationError(
             f"the solver ran out of steps near t = {reached:.6g}. If the solution is sound there, ask for closer times."
@@ -59,14 +69,14 @@ def solve_ode(course: Course, rtol: float) -> Floats:
     return states
 
 
-def _solve_implicitly(course: Course, rtol: float) -> tuple[Floats, Fate]:
+def _solve_implicitly(course: Course, rtol: float, steps: float) -> tuple[Floats, Fate]:
     """By the stepper that fitting uses. diffrax's implicit solvers test Newton's iteration on slopes, which
     in a very stiff system are mostly rounding error, and so they stall at tight tolerances."""
     shape, (params, runs) = course.lowered.shape, course.params.shape
     tape = course.lowered.tape._replace(readouts=np.arange(1, shape.first_feed, dtype=np.int32))
     unknown_of, unused = np.arange(params * runs, dtype=np.int32).reshape(params, runs), np.zeros(1, np.int32)
     subject = Subject(tape, course.first_states, unused, unknown_of, unused, unused.astype(float), course.longest_step)
-    accuracy = EXACT.accuracy(implicit=True)._replace(rtol=rtol, steps=_IMPLICIT_STEPS)
+    accuracy = EXACT.accuracy(implicit=True)._replace(rtol=rtol, steps=steps)
     kernels = Kernels(lone_worker(), shape, course.schedule.knots, implicit=True)
     ((states, fate),) = kernels.predict([(subject, course.params.ravel())], accuracy)
     return states, Fate(fate)

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 from unsatz_jax.engine.course import Course, read_out
-from unsatz_jax.engine.ode import solve_ode
+from unsatz_jax.engine.ode import PATIENT, Patience, solve_ode
 from unsatz_jax.engine.passage import default_step, passages
 from unsatz_jax.engine.runtime import engine_settings
 from unsatz_jax.engine.schedule import Floats, Rows, schedule_runs
@@ -26,6 +26,7 @@ def simulate_rows(
     paths: int,
     step: float | None,
     seed: int,
+    patience: Patience = PATIENT,
 ) -> Floats:
     """[state or output, row, path]. `values` and `first_states` give a number for each run."""
     shared = {name: float(value[0]) for name, value in values.items() if (value == value[0]).all()}
@@ -44,7 +45,7 @@ def simulate_rows(
             else:
                 initial = [first_states.get(state.name, np.zeros(rows.runs)) for state in program.states]
                 course = Course(lowered, schedule, params, _padded(initial, shape.states, rows.runs))
-                at_knots = solve_ode(course, rtol)[..., None]
+                at_knots = solve_ode(course, rtol, patience)[..., None]
             y = at_knots[schedule.knot, :, schedule.column].transpose(1, 0, 2)
             _check_finite(y, rows.time)
         per_row = (params[:, rows.run], _padded(list(rows.feeds.T), shape.feeds, len(rows.run)), rows.time)

@@ -51,6 +51,16 @@ def names_in(expression: Expression) -> list[str]:
     return [node for node in walk(expression) if isinstance(node, str)]
 
 
+def replaced(expression: Expression, old: Expression, new: Expression) -> tuple[Expression, int]:
+    """The tree with `new` for each subtree that equals `old`, and how many there were."""
+    if expression == old:
+        return new, 1
+    if not isinstance(expression, Call):
+        return expression, 0
+    args, counts = zip(*(replaced(arg, old, new) for arg in expression.args), strict=True)
+    return call(expression.operator, *args), sum(counts)
+
+
 def apply_to_floats(name: str, *args: float) -> float:
     """One operator on floats: NaN outside its domain, and where Python cannot hold the result."""
     operator = OPERATORS[name]

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from itertools import islice
@@ -32,12 +33,18 @@ from unsatz_jax.language.syntax import (
 )
 
 
-def parse(text: str) -> Program:
-    """Read a program. Raises `ProgramError`, with the line, the column and the cure, if it is wrong."""
+def parse(text: str, *, inputs: Sequence[str] = (), outputs: Sequence[str] = (), units: bool = True) -> Program:
+    """Read a program. Raises `ProgramError`, with the line, the column and the cure, if it is wrong.
+
+    Args:
+        inputs: names that are inputs unless the text declares them.
+        outputs: names whose definitions are outputs, with or without the keyword.
+        units: whether to check units.
+    """
     text = standardise(text)
     try:
         code = without_comments(text)
-        return _Checker(code, read_statements(code)).program()
+        return _Checker(code, read_statements(code)).program(inputs, outputs, units)
     except Fault as fault:
         raise ProgramError(fault.reason, text, fault.offset) from None
 
@@ -61,10 +68,11 @@ class _Checker:
         self.differentials: set[str] = set()
         self.constants = {"pi": math.pi}
 
-    def program(self) -> Program:
+    def program(self, inputs: Sequence[str], outputs: Sequence[str], units: bool) -> Program:
         self._check_size()
         for statement in self.statements:
             self._declare(statement)
+        self._imply(inputs, outputs)
         self._check_counts()
         for statement in self.statements:
             self._check_names(statement)
@@ -89,7 +97,7 @@ class _Checker:
         if len(program.increments) > MAX_INCREMENTS:
             raise Fault(f"the program has more than the limit of {MAX_INCREMENTS} Wiener increments", None)
         self._check_uses(program)
-        if any(statement.unit is not None for statement in self.statements):
+        if units and any(statement.unit is not None for statement in self.statements):
             from unsatz_jax.language.units import check_units
 
             check_units(program, self.statements)
@@ -97,6 +105,13 @@ class _Checker:
 
     def _role(self, *roles: str) -> list[Statement]:
         return [statement for statement in self.statements if statement.role in roles]
+
+    def _imply(self, inputs: Sequence[str], outputs: Sequence[str]) -> None:
+        for name in inputs:
+            if name not in self.declared and not (name == "t" and self._has_states):
+                self.statements.append(self.declared.setdefault(name, Statement("input", name, 0)))
+        for statement in (self.declared[name] for name in outputs if name in self.declared):
+            statement.role = "output" if statement.role == "assignment" else statement.role
 
     def _check_size(self) -> None:
         if len(self.code) < 500:  # too short to come near the limit

@@ -123,6 +123,17 @@ class Program:
 
         return replace(self, params=updated(self.params), consts=updated(self.consts))
 
+    def settled(self) -> "Program":
+        """The same program with its parameters as constants. Each must have a value."""
+        for name in (parameter.name for parameter in self.params if parameter.value is None):
+            raise DataError(f"the parameter {name} has no value. Write param {name} = ...")
+        fixed = tuple(Variable(p.name, p.value, unit=p.unit) for p in self.params)
+        return replace(self, params=(), consts=self.consts + fixed)
+
+    def without_noise(self) -> "Program":
+        """An SDE's drift, as an ODE."""
+        return replace(self, states=tuple(replace(state, noise=(), differential=None) for state in self.states))
+
     def to_sympy(self) -> dict[str, Any]:
         """The drift of each state and the value of each output, as unevaluated sympy expressions.
 

@@ -6,7 +6,8 @@ could a number that stands alone; a number in a product is a plain factor.
 
 import math
 import re
-from functools import cache, reduce
+from collections.abc import Callable
+from functools import cache, lru_cache, reduce
 from operator import mul
 from typing import Any
 
@@ -30,15 +31,20 @@ class _Mismatch(Exception):
 
 @cache
 def _registry() -> Any:
-    return pint.UnitRegistry()
+    registry: Any = pint.UnitRegistry()
+    registry.define("USD = [currency]")
+    return registry
 
 
 def check_units(program: Program, statements: list[Statement]) -> None:
     units: dict[str, Unit] = {}
     for statement in statements:
         if statement.unit is not None:
-            units[statement.name] = _read_unit(statement.unit, statement.offset)
-    checker = _UnitChecker(units, {"pi": math.pi} | {c.name: c.value or 0.0 for c in program.consts})
+            try:
+                units[statement.name] = _read_unit(statement.unit)
+            except Fault as fault:
+                raise Fault(fault.reason, statement.offset) from None
+    checker = _UnitChecker(units, program)
     # Definitions go first, in order of use, since they pass their units on.
     order = {definition.name: i for i, definition in enumerate(program.definitions)}
     states = {state.name: state for state in program.states}
@@ -59,11 +65,28 @@ def check_units(program: Program, statements: list[Statement]) -> None:
             raise Fault(f"units do not agree: {mismatch}", statement.offset) from None
 
 
+def unit_reader(program: Program) -> Callable[[Expression], str | None]:
+    """For a checked program, a function that gives an expression's unit where the declarations decide it."""
+    named = [(v.name, v.unit) for group in (program.params, program.consts, program.inputs) for v in group]
+    named += [(state.name, state.unit) for state in program.states] + [("t", program.time_unit)]
+    checker = _UnitChecker({name: _read_unit(unit) for name, unit in named if unit is not None}, program)
+    for definition in program.definitions:
+        derived = checker.unit(definition.expression)
+        checker.units[definition.name] = _read_unit(definition.unit) if definition.unit else derived
+
+    def read(expression: Expression) -> str | None:
+        unit = checker.unit(expression)
+        return None if unit is None else format(unit, "C").replace("dimensionless", "1")
+
+    return read
+
+
 def _defines(statement: Statement) -> bool:
     return statement.role in ("output", "assignment")
 
 
-def _read_unit(text: str, offset: int) -> Unit:
+@lru_cache(maxsize=1024)
+def _read_unit(text: str) -> Unit:
     """Our own grammar reads the arithmetic, and pint sees single words: its parser would compute 9^9^9."""
 
     def build(node: Expression) -> Unit:
@@ -95,7 +118,7 @@ def _read_unit(text: str, offset: int) -> Unit:
         raise Fault(
             f"[{text[:50]}] is not a unit that pint knows. Write units like [mg/L], [1/day] or [count], "
             "and a range as: in [low, high]",
-            offset,
+            None,
         ) from None
     return unit
 
@@ -106,6 +129,7 @@ def _raised(unit: Unit, power: float) -> Unit:
     return unit**power
 
 
+@lru_cache(maxsize=1024)
 def _same(a: Unit, b: Unit) -> bool:
     ratio = a / b
     if any(abs(power) > 1e-9 for power in ratio.dimensionality.values()):
@@ -133,8 +157,8 @@ def _common(parts: list[tuple[Expression, Unit]]) -> Unit:
 
 
 class _UnitChecker:
-    def __init__(self, units: dict[str, Unit], constants: dict[str, float]) -> None:
-        self.units, self.constants = units, constants
+    def __init__(self, units: dict[str, Unit], program: Program) -> None:
+        self.units, self.constants = units, {"pi": math.pi} | {c.name: c.value or 0.0 for c in program.consts}
         self.plain = _registry().dimensionless
 
     def check_rate(self, state: str, rate: Expression, power_of_time: float) -> None:

@@ -1,0 +1,1 @@
+"""The discovery game's worlds: cards, their mutations, and the oracle."""

@@ -1,0 +1,166 @@
+"""A card: one family of worlds as data, split into what a player sees and what it must find."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from unsatz_jax.language.differentials import is_differential_name
+
+MAX_BUDGET = 10_000
+MutationKind = Literal["constant", "exponent", "transform", "interaction", "warp", "added_term", "removed_term"]
+_KEYWORDS = ("pi", "_", "param", "const", "input", "state", "output", "jump", "observe", "experiment")
+
+
+def _usable(name: str) -> str:
+    if not name.isidentifier() or name in _KEYWORDS or is_differential_name(name):
+        raise ValueError(f"{name!r} cannot be a name in a program")
+    return name
+
+
+Name = Annotated[str, AfterValidator(_usable)]
+Label = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]*$", max_length=80)]
+Text = Annotated[str, Field(pattern=r"\S")]
+Positive = Annotated[float, Field(gt=0)]
+Condition = dict[str, float | str]
+
+
+class Record(BaseModel):
+    """Data from outside, in which nothing is guessed: no unknown key, and no text for a number."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
+
+
+def first_problem(error: ValidationError) -> str:
+    # A misspelt key also makes one missing, and is the more useful to name.
+    problem = min(error.errors(include_url=False), key=lambda found: found["type"] != "extra_forbidden")
+    place = ".".join(str(part)[:50] for part in problem["loc"])
+    message = "this key is not known" if problem["type"] == "extra_forbidden" else problem["msg"]
+    return f"{place}: " * bool(place) + message.removeprefix("Value error, ")
+
+
+class Control(Record):
+    name: Name
+    description: Text
+    unit: str = "1"
+    minimum: float | None = None
+    maximum: float | None = None
+    allowed_values: Annotated[list[float] | list[str], Field(min_length=1, max_length=1000)] | None = None
+    varies: bool = False  # whether it may change during a run
+
+    @model_validator(mode="after")
+    def _has_one_domain(self) -> Self:
+        if self.allowed_values is None:
+            if self.minimum is None or self.maximum is None or self.minimum >= self.maximum:
+                raise ValueError(f"{self.name} needs a minimum below a maximum, or allowed_values")
+        elif self.minimum is not None or self.maximum is not None:
+            raise ValueError(f"{self.name} has allowed_values, so it takes no minimum or maximum")
+        elif len(set(self.allowed_values)) < len(self.allowed_values) or (self.varies and not self.numeric):
+            raise ValueError(f"{self.name} needs distinct values, and numbers if it varies")
+        return self
+
+    @property
+    def numeric(self) -> bool:
+        return not (self.allowed_values and isinstance(self.allowed_values[0], str))
+
+    @property
+    def values(self) -> list[float]:
+        """A numeric control's allowed values in order, or the ends of its range."""
+        return sorted(float(value or 0) for value in self.allowed_values or (self.minimum, self.maximum))
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return (values := self.values)[0], values[-1]
+
+
+class Readout(Record):
+    name: Name
+    description: Text
+    unit: str = "1"
+    resolution: Positive | None = None
+    noise: Annotated[float, Field(ge=0)] = 0.0  # a standard deviation
+
+
+class Time(Record):
+    unit: str
+    duration: Positive
+    max_samples: Annotated[int, Field(ge=1, le=1000)] = 32
+    max_changes: Annotated[int, Field(ge=2, le=100)] = 8  # of one control in one run
+
+
+class Public(Record):
+    title: Text
+    background: Text
+    apparatus_name: Text
+    apparatus_description: Text
+    conditions: str = ""
+    controls: Annotated[list[Control], Field(min_length=1, max_length=16)]
+    readouts: Annotated[list[Readout], Field(min_length=1, max_length=8)]
+    time: Time | None = None
+    confidence_threshold: Annotated[float, Field(gt=0.5, le=1)] = 0.9
+    max_hypotheses: Annotated[int, Field(ge=2, le=100)] = 6
+    max_replicates: Literal[1] = 1
+    budget: Annotated[int, Field(ge=1, le=MAX_BUDGET)] = 32
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        names = [item.name for item in (*self.controls, *self.readouts)] + ["t"] * bool(self.time)
+        for name in (name for name in names if names.count(name) > 1):
+            raise ValueError(f"the name {name} is used twice" + " (t is time)" * (name == "t"))
+        if not any(control.numeric for control in self.controls):
+            raise ValueError("at least one control must be a number")
+        if self.time is None and any(control.varies for control in self.controls):
+            raise ValueError("a control varies only in a world with [public.time]")
+        return self
+
+
+class Mutation(Record):
+    """Replaces `before` by `after`, in which `_` stands for what it replaces.
+
+    `target` confines that to one definition, one state's drift or one increment's coefficients. Without `before`,
+    the whole target is replaced. `declares` is program text for the new constants and definitions.
+    """
+
+    kind: MutationKind
+    target: str | None = None
+    before: str | None = None
+    after: str
+    occurrences: Annotated[int, Field(ge=1)] = 1
+    declares: str = ""
+    rationale: str = ""
+
+
+class Hidden(Record):
+    law: Text
+    applicability: str = ""
+    counterfactual_applicability: str = ""
+    credit: str = ""
+    relative_tolerance: Annotated[float, Field(ge=0, lt=1)] = 0.05
+    absolute_tolerances: dict[str, Positive] = {}
+    steps: Annotated[int, Field(ge=10, le=10_000)] = 200  # of an SDE, over the duration
+    hidden_conditions: Annotated[list[Condition], Field(max_length=1000)] = []
+    diagnostic_conditions: Annotated[list[Condition], Field(max_length=8)] = []
+    extrapolation: dict[str, Annotated[list[float], Field(min_length=2, max_length=2)]] = {}
+    mutations: Annotated[list[Mutation], Field(min_length=1, max_length=16)]
+
+
+class Card(Record):
+    format: Literal[1] = 1
+    name: Label
+    collection: Label = "custom"
+    public: Public
+    hidden: Hidden
+
+    @model_validator(mode="after")
+    def _names_agree(self) -> Self:
+        public, hidden = self.public, self.hidden
+        for name in hidden.absolute_tolerances.keys() - {readout.name for readout in public.readouts}:
+            raise ValueError(f"hidden.absolute_tolerances: {name} is not a readout")
+        ranges = {control.name: control.bounds for control in public.controls if not control.allowed_values}
+        for name, (low, high) in hidden.extrapolation.items():
+            if name not in ranges or low > ranges[name][0] or high < ranges[name][1]:
+                raise ValueError(f"hidden.extrapolation: {name} needs to be a control whose range lies within this one")
+        if public.time and (hidden.hidden_conditions or hidden.diagnostic_conditions or hidden.extrapolation):
+            raise ValueError("a dynamical world's experiments are drawn, so it lists no conditions or extrapolation")
+        if bool(hidden.hidden_conditions) != bool(hidden.diagnostic_conditions):
+            raise ValueError("give both hidden_conditions and diagnostic_conditions, or neither")
+        return self
