@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from unsatz_jax import DataError, ProgramError, enso
+from unsatz_jax import DataError, ProgramError, enso, report_grades
 from unsatz_jax.engine.runtime import Layout
 
 PARTS = ["composite", "statistics", "dynamics", "prediction"]
@@ -137,6 +137,13 @@ def test_the_smoother_keeps_each_models_hidden_state_within_its_bounds():
     assert scores(grades[:2]) == pytest.approx(scores([enso.grade(model, "twin") for model in models]), abs=1e-9)
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_run_that_explodes_but_stays_finite_is_scored_and_flagged():
+    grade = enso.grade(LINEAR.replace("-0.08 -", "0.075 -"), "twin", seeds=2)
+    assert grade.status == "ok" and grade.stderr and "unstable" in grade.flags[0]
+    assert "It is unstable" in report_grades(grade)
+
+
 def test_a_model_without_noise_has_flat_curves():
     grade = enso.grade("\n".join(f"{name}' = -{name}" for name in ("TC", "TE", "hW", "u", "tau")), "twin")
     assert grade.status == "ok" and grade.statistics == pytest.approx(0, abs=1e-5)
@@ -156,6 +163,7 @@ def test_the_twin_is_synthetic_and_its_own_model_does_best():
     top, reference = enso.grade_many(["top-agent", "reference"], "twin")
     assert top.composite > reference.composite and min(top.observations.counts) > 0
     assert "synthetic" in repr(top) and top.to_dict()["observations"]["synthetic"]
+    assert "in the synthetic record" in top.weakest()
 
 
 @pytest.mark.parametrize(

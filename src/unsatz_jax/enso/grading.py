@@ -29,6 +29,7 @@ from unsatz_jax.errors import DataError, ProgramError, UnsatzError
 
 MAX_SEEDS = 1000
 _SAFE = Isolation()
+_RUNAWAY = 100  # °C of standard deviation
 
 
 class _Outcome(NamedTuple):
@@ -127,6 +128,9 @@ def _summed_up(entrant: Entrant, outcomes: dict[int, _Outcome], seeds: tuple[int
         message = outcomes[seed].fault + (f" (seed {seed})" if len(seeds) > 1 else "")
         return replace(grade, status="failed_gate", message=message)
     by_seed = Scores(*map(np.array, zip(*(outcomes[seed].scores or () for seed in seeds), strict=True)))
+    if not (by_seed.largest_variance < _RUNAWAY**2).all():
+        flag = f"It is unstable: SST passes {_RUNAWAY} °C in the free run. It is scored because it stays finite."
+        grade = replace(grade, flags=(*grade.flags, flag))
     return replace(grade, by_seed=by_seed, evidence=first.evidence)
 
 
@@ -176,7 +180,7 @@ class _Exam(NamedTuple):
 
 
 def _fault(runs: Runs, sound: Any, i: int) -> str:
-    cure = "Damp it, bound its states, or ask for substeps."
+    cure = "Damp it, bound its states, ask for substeps, or guard a root or logarithm with max."
     if sound[i] < SEGMENTS:
         years = (sound[i] + 1) * RUN_MONTHS // SEGMENTS // 12
         when = f"within {GATE_MONTHS // 12} years" if sound[i] == 0 else f"by its year {years}"

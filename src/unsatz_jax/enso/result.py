@@ -61,7 +61,8 @@ class Grade:
         """The standard error of each score over the seeds, named as in `to_dict`, if there are several."""
         if self.by_seed is None or len(self.seeds) < 2:
             return None
-        return _named(Scores(*(part.std(axis=0, ddof=1) / np.sqrt(len(part)) for part in self.by_seed)))
+        with np.errstate(all="ignore"):  # an unstable model's variance overflows
+            return _named(Scores(*(part.std(axis=0, ddof=1) / np.sqrt(len(part)) for part in self.by_seed)))
 
     @property
     def means(self) -> Scores:
@@ -92,7 +93,7 @@ class Grade:
         kind, index = np.unravel_index(np.argmin(means.skill), (2, 2))
         sentences = [
             f"Statistics are held back by {self._weak_group(means, group)}, which scores {means.groups[group]:.2f}.",
-            f"Of the hidden variables, {NAMES[variable]} is recovered worst: the smoother explains "
+            f"The smoother recovers {NAMES[variable]} worst, and explains "
             f"{means.variables[variable]:.0%} of its variance.",
             f"Forecasts are weakest for {('all months', 'extreme months')[kind]} of {NAMES[index]}, "
             "where their error is "
@@ -107,7 +108,8 @@ class Grade:
             return f"the {GROUPS[group].replace('_', ' ')}, above all of {NAMES[np.argmin(means.curves[group])]}"
         if group == 3:
             kind = int(np.argmin(means.count_scores))
-            counts = f"{means.counts[kind]:.1f} in 71 years, against {self.observations.counts[kind]:g} observed"
+            seen = "in the synthetic record" if self.observations.synthetic else "observed"
+            counts = f"{means.counts[kind]:.1f} in 71 years, against {self.observations.counts[kind]:g} {seen}"
             return f"the count of events, above all of {KINDS[list(KINDS)[kind]]} ({counts})"
         order, coverage = means.diversity
         cause = "eastern events are not clearly the stronger" if order < coverage else "it misses observed events"

@@ -54,6 +54,7 @@ class Scores(NamedTuple):
     variables_held_out: Any
     skill: Any  # [(all, extreme), (TC, TE)]
     by_lead: Any  # [(RMSE, correlation), (model, persistence), lead, (TC, TE)]
+    largest_variance: Any  # of SST, in any segment and calendar month
 
 
 class Evidence(NamedTuple):
@@ -112,7 +113,7 @@ def score_one(runs: Runs, truth: Truth) -> tuple[Scores, Evidence]:
     composite = sum(weight * part for weight, part in zip(WEIGHTS, parts, strict=True))
     scores = Scores(
         composite, *parts, held_out.mean(), groups, by_curve, counts.mean(axis=0), by_kind, by_place, variables,
-        held_out, skill, by_lead,
+        held_out, skill, by_lead, segments.variance.max(),
     )  # fmt: skip
     return scores, Evidence(segments, observed, counts, found, whole)
 

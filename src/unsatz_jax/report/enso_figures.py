@@ -52,7 +52,9 @@ def statistics_pictures(grade: Grade) -> Iterator[Picture]:
         for curve, (title, x, xlabel, ylabel) in enumerate(kinds):
             figure, axes = _panel(xlabel, ylabel)
             segments = evidence.segments[curve][index]
-            axes.fill_between(x, *np.percentile(segments, (2.5, 97.5), axis=0), color=_MODEL, alpha=0.18, linewidth=0)
+            with np.errstate(invalid="ignore"):  # an unstable model's variance overflows
+                band = np.percentile(segments, (2.5, 97.5), axis=0)
+            axes.fill_between(x, *band, color=_MODEL, alpha=0.18, linewidth=0)
             axes.plot(x, segments.mean(axis=0), color=_MODEL, label="model")
             axes.plot(x, evidence.observed[curve][index], color=_OBSERVED, label=_observed_label(grade))
             if curve == 1:
