@@ -65,7 +65,7 @@ def test_smooth_prints_a_table_alone(unsatz):
     [
         ("enso grade reference --obs nowhere", "unsatz enso fetch"),
         ("enso grade line.uz --obs twin", "has no TC"),
-        (f"enso grade {MODEL} --obs twin --params points.csv", "no parameter or constant g"),
+        (f"enso grade {MODEL} --obs twin --params points.csv", "no parameter or constant g. Declare"),
         (f"enso grade {MODEL} --obs twin --out {MODEL}", "is an input"),
         ("enso forecast --obs twin --from 2031-01", "1980-01 to 2024-12"),
         ("enso show top", "There are: reference"),

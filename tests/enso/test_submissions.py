@@ -76,6 +76,7 @@ def test_export_refuses_hidden_states_and_overwrites_nothing(tmp_path):
     ("step", "top", "cause"),
     [
         ("return state", "import absent", "ModuleNotFoundError (model.py, line 3)"),
+        ("return state", "np.load('weights.npy')", "sees only its folder's *.py"),
         ("return 1/0", "", "ZeroDivisionError"),
         ("os._exit(0)", "", "crashed or exited"),
         ("os.abort()", "", "crashed or exited"),
@@ -134,3 +135,10 @@ def test_without_isolation_it_refuses_before_running_anything(tmp_path, monkeypa
 def test_a_bad_calendar_offset_fails_the_gate(tmp_path, meta):
     (submission(tmp_path) / "meta.json").write_text(meta)
     assert "meta.json" in enso.grade(tmp_path, "twin", isolation=enso.Isolation(trust=True)).message
+
+
+@pytest.mark.parametrize("name", ["params.json", "meta.json"])
+def test_broken_json_is_named_with_its_line(tmp_path, name):
+    (submission(tmp_path) / name).write_text('{\n"a": x}')
+    message = enso.grade(tmp_path, "twin", isolation=enso.Isolation(trust=True)).message
+    assert message.startswith(f"{name} is not JSON") and "line 2" in message

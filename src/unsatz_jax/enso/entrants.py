@@ -115,7 +115,8 @@ def _parameter_sets(program: Program, params: TableLike) -> tuple[list[str], dic
     label = next((name for name in table.columns if name.lower() == "id" and name not in known), None)
     for name in (name for name in table.columns if name and name != label):
         if name not in known:
-            raise DataError(f"--params: the program has no parameter or constant {name}.{suggestion(name, known)}")
+            cure = suggestion(name, known) or f" Declare it with param {name} = ..., or remove that column."
+            raise DataError(f"--params: the program has no parameter or constant {name}.{cure}")
         values, (low, high) = numbers(table, name), known[name].bounds
         values = sets[name] = np.where(np.isnan(values), np.array(known[name].value, float), values)
         for position in np.flatnonzero(~((low <= values) & (values <= high)))[:1]:

@@ -15,6 +15,7 @@ from typing import Any
 HEADER = struct.Struct("<cI")
 NUMBERS, FAULT = b"n", b"f"
 MOST_TEXT = 2000
+ISOLATED_FOLDER = "/submission"
 
 
 class Fault(Exception):
@@ -38,9 +39,12 @@ def _serve(folder: Path, requests: Any, reply: Any) -> None:
 
     import numpy as np
 
-    text = (folder / "params.json").read_text(encoding="utf-8-sig")
+    try:
+        params = json.loads((folder / "params.json").read_bytes())
+    except ValueError as error:
+        raise Fault(f"params.json is not JSON: {error}") from None
     model_class = importlib.import_module("model").ENSOModel
-    model, rng = model_class(json.loads(text)), np.random.default_rng()
+    model, rng = model_class(params), np.random.default_rng()
     reply(NUMBERS, b"")
     while True:
         state, times, kept, rng.bit_generator.state = pickle.load(requests)
@@ -59,7 +63,10 @@ def _described(error: BaseException, folder: Path) -> str:
     own = [frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename).parent == folder]
     where = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
     limit = " past the limit on memory" if isinstance(error, MemoryError) else ""
-    return f"{type(error).__name__}{limit}{where}: {error}".removesuffix(": ")
+    text = f"{type(error).__name__}{limit}{where}: {error}".removesuffix(": ")
+    if isinstance(error, FileNotFoundError) and str(folder) == ISOLATED_FOLDER:
+        text += ". Isolated, it sees only its folder's *.py, params.json and meta.json."
+    return text
 
 
 def main(folder: Path, memory: int, packages: list[str]) -> None:

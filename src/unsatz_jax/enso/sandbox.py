@@ -155,7 +155,7 @@ def running(folder: Path, isolation: Isolation, stop: threading.Event) -> Iterat
                 _copy_code(folder, copy)
             except OSError as error:
                 raise ModelFailure(f"cannot read {error.filename}: {error.strerror}") from None
-            script, there = "/guest.py", "/submission"
+            script, there = "/guest.py", guest.ISOLATED_FOLDER
             visible = {Path(guest.__file__): script, copy: there}
         arguments = [script, there, str(int(isolation.gigabytes * 2**30)), *bubblewrap.package_folders()]
         model = Guest(_start(stack, isolation, visible, arguments, subprocess.DEVNULL), isolation.seconds, stop)
