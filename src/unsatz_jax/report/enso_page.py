@@ -88,7 +88,7 @@ def _section(grade: Grade) -> list[str]:
             "record (black). Scores are the share of variance explained. Shaded years are not in the composite.",
             "aside",
         ),
-        _gallery(pictures.dynamics_pictures(grade), 60),
+        f'<div class="strips">{_gallery(pictures.dynamics_pictures(grade), 60)}</div>',
         f"<h3>Prediction: {scores[3]}</h3>",
         _paragraph("Skill is the share by which the error is below that of persistence.", "aside"),
         _gallery(pictures.prediction_pictures(grade), 15),
