@@ -106,3 +106,10 @@ def test_forcing_and_scales_that_mislead_a_step_size_controller(text, until, exp
 def test_the_result_lines_up_with_the_callers_frame():
     at = pd.DataFrame({"x": [1.0, 2.0, 3.0]}, index=[7, 3, 5])
     assert (uz.simulate("input x; output y = 2*x", at)["y"] == 2 * at["x"]).all()
+
+
+def test_a_constant_that_others_were_computed_from_cannot_be_set():
+    text, at = "input x; const a = 1; const b = 2*a; output y = a + b*x", pd.DataFrame({"x": [1.0]})
+    with pytest.raises(uz.DataError, match="plain definitions"):
+        uz.simulate(text, at, params={"a": 5})
+    assert uz.simulate(text.replace("const b", "b"), at, params={"a": 5})["y"][0] == 15

@@ -144,6 +144,11 @@ def test_a_run_that_explodes_but_stays_finite_is_scored_and_flagged():
     assert "It is unstable" in report_grades(grade)
 
 
+def test_a_set_cannot_change_a_constant_that_others_were_computed_from():
+    with pytest.raises(DataError, match="plain definitions"):
+        enso.grade_many(LINEAR + "const a = 1, b = 2*a", "twin", params=pd.DataFrame({"a": [1, 2]}))
+
+
 def test_a_model_without_noise_has_flat_curves():
     grade = enso.grade("\n".join(f"{name}' = -{name}" for name in ("TC", "TE", "hW", "u", "tau")), "twin")
     assert grade.status == "ok" and grade.statistics == pytest.approx(0, abs=1e-5)

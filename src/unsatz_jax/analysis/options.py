@@ -1,6 +1,7 @@
 """Checks on the options that the jobs share."""
 
 import math
+import secrets
 
 from unsatz_jax.errors import DataError
 
@@ -10,6 +11,12 @@ MAX_STARTS = 4096
 def check_seed(seed: int) -> None:
     if seed < 0:
         raise DataError(f"--seed is a whole number of zero or more, not {seed}")
+
+
+def private_seed(seed: int | None) -> int:
+    """The given seed, or one that cannot be guessed."""
+    check_seed(seed := secrets.randbits(128) if seed is None else seed)
+    return seed
 
 
 def check_step(dt: float | None) -> None:

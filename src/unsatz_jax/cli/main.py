@@ -9,6 +9,7 @@ from unsatz_jax.cli import enso, worlds
 from unsatz_jax.cli.check import check
 from unsatz_jax.cli.equivalent import equivalent
 from unsatz_jax.cli.fit import fit
+from unsatz_jax.cli.play import play, replay, serve
 from unsatz_jax.cli.score import score
 from unsatz_jax.cli.simulate import simulate
 from unsatz_jax.cli.smooth import smooth
@@ -21,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (check, simulate, fit, score, smooth, equivalent):
+for command in (check, simulate, fit, score, smooth, equivalent, play, serve, replay):
     app.command()(command)
 app.add_typer(worlds.app, name="worlds")
 app.add_typer(enso.app, name="enso")

@@ -1,6 +1,5 @@
 """The two compiled entry points of fitting, and the packing of programs into their fixed-size batches."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -9,6 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from unsatz_jax.engine.cores import core_count
 from unsatz_jax.engine.descent import Outcome, Rules, Starts, descend
 from unsatz_jax.engine.runtime import Layout, engine_settings, launch
 from unsatz_jax.engine.schedule import Floats, Knots
@@ -48,8 +48,7 @@ def available_workers(layout: Layout | None = None) -> list[Worker]:
     devices = [chosen] if hasattr(chosen, "platform") else jax.local_devices(backend=chosen)
     if devices[0].platform != "cpu":
         return [Worker(device, layout or Layout.WIDE) for device in devices * 2]
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return [Worker(devices[i % len(devices)], layout or Layout.SERIAL) for i in range(max(cores, len(devices)))]
+    return [Worker(devices[i % len(devices)], layout or Layout.SERIAL) for i in range(max(core_count(), len(devices)))]
 
 
 def lone_worker() -> Worker:

@@ -58,6 +58,8 @@ class Family:
         program, sets = in_exam_order(program), dict(sets or {})
         if SUBSTEPS in sets:
             raise DataError(f"{SUBSTEPS} cannot differ between parameter sets. Declare it in the program.")
+        for name in sets:
+            program.check_changeable(name)
         substeps, count = substeps_of(program), max(map(len, sets.values()), default=1)
         params = program.params + tuple(v for v in program.consts if v.name in sets)
         program = replace(program, params=params, consts=tuple(v for v in program.consts if v.name not in sets))

@@ -67,6 +67,7 @@ class _Checker:
         self.declared: dict[str, Statement] = {}
         self.differentials: set[str] = set()
         self.constants = {"pi": math.pi}
+        self.folded: set[str] = set()
 
     def program(self, inputs: Sequence[str], outputs: Sequence[str], units: bool) -> Program:
         self._check_size()
@@ -93,6 +94,7 @@ class _Checker:
             observations=tuple(Observation(s.name, s.scale, s.expression) for s in self._role("observe")),
             t0=self._t0(initials),
             time_unit=time.unit if time else None,
+            folded=frozenset(self.folded),
         )
         if len(program.increments) > MAX_INCREMENTS:
             raise Fault(f"the program has more than the limit of {MAX_INCREMENTS} Wiener increments", None)
@@ -230,6 +232,7 @@ class _Checker:
         assert expression is not None
         values = {"inf": math.inf} | self.constants if bound else self.constants
         for name in names_in(expression):
+            self.folded.add(name)
             if name not in values:
                 cure = "Use numbers and constants, or make it a plain definition."
                 if statement.role == "initial":

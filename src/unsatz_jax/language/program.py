@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from typing import Any, Literal
 
@@ -79,6 +79,8 @@ class Program:
     observations: tuple[Observation, ...] = ()
     t0: float | None = None
     time_unit: str | None = None
+    #: The constants from which other values or bounds were computed as the text was read.
+    folded: frozenset[str] = field(default=frozenset(), compare=False)
 
     @property
     def kind(self) -> Literal["law", "ode", "sde"]:
@@ -108,12 +110,20 @@ class Program:
                 used.update(names_in(definition.expression))
         return used
 
+    def check_changeable(self, name: str) -> None:
+        if name in self.folded:
+            raise DataError(
+                f"{name} cannot be set, since other declared values are computed from it. "
+                f"Write those as plain definitions (b = 2*{name}, without const), or edit the program."
+            )
+
     def with_values(self, values: Mapping[str, float]) -> "Program":
         """The same program with other values for some of its parameters or constants."""
         known = {variable.name: variable for variable in self.params + self.consts}
         for name, value in values.items():
             if name not in known:
                 raise DataError(f"the program has no parameter or constant {name}.{suggestion(name, known)}")
+            self.check_changeable(name)
             low, high = known[name].bounds
             if not (math.isfinite(value) and low <= value <= high):
                 raise DataError(f"{name} = {value:g} is not a number in its range [{low:g}, {high:g}]")

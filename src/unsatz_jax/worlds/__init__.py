@@ -1,1 +1,29 @@
-"""The discovery game's worlds: cards, their mutations, and the oracle."""
+"""The discovery game's worlds: cards, their mutations, the oracle and the hidden tests."""
+
+from typing import TYPE_CHECKING
+
+from unsatz_jax.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from unsatz_jax.worlds.card import Card as Card
+    from unsatz_jax.worlds.card import Mutation as Mutation
+    from unsatz_jax.worlds.catalog import check as check
+    from unsatz_jax.worlds.catalog import load_worlds as load_worlds
+    from unsatz_jax.worlds.catalog import write_card as write_card
+    from unsatz_jax.worlds.family import Family as Family
+    from unsatz_jax.worlds.family import World as World
+    from unsatz_jax.worlds.generation import generate as generate
+    from unsatz_jax.worlds.hidden_test import HiddenTest as HiddenTest
+    from unsatz_jax.worlds.mutation import apply_mutation as apply_mutation
+
+__all__, __getattr__, __dir__ = lazy_names(
+    __name__,
+    {
+        "card": ("Card", "Mutation"),
+        "catalog": ("check", "load_worlds", "write_card"),
+        "family": ("Family", "World"),
+        "generation": ("generate",),
+        "hidden_test": ("HiddenTest",),
+        "mutation": ("apply_mutation",),
+    },
+)

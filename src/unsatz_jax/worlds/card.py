@@ -38,10 +38,13 @@ def first_problem(error: ValidationError) -> str:
     return f"{place}: " * bool(place) + message.removeprefix("Value error, ")
 
 
-class Control(Record):
+class Quantity(Record):
     name: Name
     description: Text
     unit: str = "1"
+
+
+class Control(Quantity):
     minimum: float | None = None
     maximum: float | None = None
     allowed_values: Annotated[list[float] | list[str], Field(min_length=1, max_length=1000)] | None = None
@@ -72,10 +75,7 @@ class Control(Record):
         return (values := self.values)[0], values[-1]
 
 
-class Readout(Record):
-    name: Name
-    description: Text
-    unit: str = "1"
+class Readout(Quantity):
     resolution: Positive | None = None
     noise: Annotated[float, Field(ge=0)] = 0.0  # a standard deviation
 

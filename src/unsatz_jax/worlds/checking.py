@@ -20,16 +20,17 @@ from unsatz_jax.worlds.trials import Trials
 
 _RISK = 1e-3  # that an episode's own hidden inputs fail to tell the twins apart
 _TELLING_DIGITS, _TELLING_LENGTH = 4, 12
-_HARD_RUNS = 32
+_HARD_RUNS = 16
+_PATHS = 1000  # fewer than an episode has, so more is put down to chance
 
 
 def problems(family: Family) -> list[str]:
     """What is wrong with a card. The later checks run only if those that they need have passed."""
     try:
         if found := [*_conditions(family), *(p for world in family.worlds for p in unit_problems(world))]:
-            return [*found, *_leaks(family)]
+            return [*found, *leaks(family)]
         found = [problem for world in family.worlds for problem in undefined(world)]
-        return [*(found or separation(*paired_tests(family))), *_leaks(family)]
+        return [*(found or separation(*paired_tests(family))), *leaks(family)]
     except UnsatzError as error:
         return [str(error)]
 
@@ -110,15 +111,15 @@ def _hard_runs(family: Family) -> Trials:
 def paired_tests(family: Family) -> tuple[list[HiddenTest], list[HiddenTest]]:
     """For each twin: a test like an episode's, and for a law the diagnostic and the frozen one."""
     original, counterfactual = family.worlds
-    tests = [HiddenTest.drawn(original, np.random.default_rng(0))]
+    tests = [replace(HiddenTest.drawn(original, np.random.default_rng(0)), paths=_PATHS)]
     if family.kind == "law":
         diagnostic = HiddenTest(original, family.domain.trials(family.domain.frozen[0]), floored=False)
         tests += [diagnostic, HiddenTest.frozen(original)]
-    return tests, [test.of_twin(counterfactual) for test in tests]
+    return tests, [replace(test, world=counterfactual) for test in tests]
 
 
 def separation(originals: list[HiddenTest], counterfactuals: list[HiddenTest]) -> Iterator[str]:
-    places = ("on enough of the domain", "at any diagnostic condition", "at any hidden condition")
+    places = ("on nearly all the domain", "at every diagnostic condition", "at every hidden condition")
     for place, first, second in zip(places, originals, counterfactuals, strict=False):
         for test in (test for test in (first, second) if not np.isfinite(test.truth).all()):
             yield f"the {test.world.twin} law is infinite or undefined in some experiments"
@@ -128,11 +129,11 @@ def separation(originals: list[HiddenTest], counterfactuals: list[HiddenTest]) -
             share = len(set(run[(test.errors_of(other.truth) > 1).any(axis=(0, 1))])) / (runs := run[-1] + 1)
             drawn = place == places[0] and runs < test.world.family.domain.size
             if (1 - share) ** runs > _RISK if drawn else share == 0:
-                yield f"the twins are not separated: in the {test.world.twin} world, the other law does not fail {place}"
+                yield f"the twins are not separated: in the {test.world.twin} world, the other law passes {place}"
                 return
 
 
-def _leaks(family: Family) -> Iterator[str]:
+def leaks(family: Family) -> Iterator[str]:
     public, hidden = family.card.public, family.card.hidden
     prose = [public.title, public.background, public.apparatus_name, public.apparatus_description, public.conditions]
     prose += [item.description for item in (*public.controls, *public.readouts)]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import product
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
@@ -94,7 +94,9 @@ class Domain:
             grid = np.array(list(product(*axes)))
         else:
             grid = np.unique(self._halton(32), axis=0)
-        picks = self._farthest(grid, grid[:0], min(_DIAGNOSTIC, -(-len(grid) // 2)))
+        # From the middle, since a warp leaves the corners as they were.
+        picks = [len(grid) // 2]
+        picks += self._farthest(grid, grid[picks], min(_DIAGNOSTIC, -(-len(grid) // 2)) - 1)
         return grid[picks], np.delete(grid, picks, axis=0) if len(grid) > 2 else grid
 
     def fixed_design(self, count: int) -> list[Setup]:
@@ -110,7 +112,7 @@ class Domain:
         duration, samples = self.time.duration, self.time.max_samples
         times = [float(f"{duration * (i + 1) / samples:.15g}") for i in range(samples - 1)] + [duration]
         runs = []
-        for i, (own, following) in enumerate(zip(setups, setups[1:], strict=False)):
+        for i, (own, following) in enumerate(pairwise(setups)):
             stepped: Any = {
                 c.name: [[0.0, own.controls[c.name]], [duration / 2, following.controls[c.name]]]
                 for c in self.controls

@@ -1,7 +1,7 @@
 """The hidden experiments on which an answer is judged, and the measure of its errors there."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 #: The hidden runs, and the samples in each.
 RUNS = {"ode": (32, 16), "sde": (8, 8)}
-PATHS = 4000
 _LEAST_TOLERANCE, _SHARE_OF_SPREAD = 1e-9, 0.01
 _STANDARD_ERRORS = 4
 
@@ -42,6 +41,7 @@ class HiddenTest:
     trials: Trials
     floored: bool = True
     seed: int = 0  # of a stochastic world's ensembles
+    paths: int = 4000
     stiff: bool = True  # whether to try an implicit solver
 
     @staticmethod
@@ -68,11 +68,8 @@ class HiddenTest:
         test = HiddenTest(world, domain.draw_runs(rng, *RUNS[family.kind], later=True), seed=int(rng.integers(2**63)))
         return test if np.isfinite(test.truth).all() else None
 
-    def of_twin(self, world: World) -> "HiddenTest":
-        return replace(self, world=world)
-
     def _paths(self, program: Program) -> Floats:
-        return paths_of(self.world.family, program, self.trials, PATHS, self.seed, self.stiff)
+        return paths_of(self.world.family, program, self.trials, self.paths, self.seed, self.stiff)
 
     def _compared(self, paths: Floats) -> Floats:
         """[statistic, readout, sample]: the value, or an ensemble's mean and standard deviation."""
@@ -90,7 +87,7 @@ class HiddenTest:
             if paths.shape[-1] > 1:
                 squares = (paths - truth[0, ..., None]) ** 2
                 of_sd = np.divide(squares.std(axis=-1), 2 * truth[1], np.zeros_like(truth[1]), where=truth[1] > 0)
-                allowance = _STANDARD_ERRORS * np.sqrt(2 / PATHS) * np.stack([truth[1], of_sd])
+                allowance = _STANDARD_ERRORS * np.sqrt(2 / self.paths) * np.stack([truth[1], of_sd])
             return truth, paths.std(axis=(1, 2)), allowance
 
     @property

@@ -1,6 +1,7 @@
 """Replaying a recorded mutation on a program."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 from unsatz_jax.errors import DataError, ProgramError
 from unsatz_jax.language.expression import Expression, call, replaced
@@ -18,6 +19,7 @@ def _expression(text: str) -> Expression:
         raise ProgramError(fault.reason, text, fault.offset) from None
 
 
+@lru_cache(maxsize=16)
 def apply_mutation(program: Program, mutation: Mutation) -> Program:
     before, after, found = mutation.before and _expression(mutation.before), _expression(mutation.after), 0
     if not (mutation.before or mutation.target):

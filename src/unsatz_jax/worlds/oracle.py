@@ -120,7 +120,7 @@ def _sizes(family: Family) -> list[float]:
 
 
 def noise_levels(family: Family, share: float | None) -> list[float]:
-    """The card's own, or a share of each readout's spread. That is the Original's, so as not to tell the twins apart."""
+    """The card's own, or a share of each readout's spread. That is the Original's, so it is the same for both twins."""
     if share is None:
         return [readout.noise for readout in family.card.public.readouts]
     if share == 0:

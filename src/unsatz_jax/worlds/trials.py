@@ -45,7 +45,8 @@ class Trials:
         names = [name for name, value in setups[0].controls.items() if not isinstance(value, str)]
         if not setups[0].times:
             return Trials.at_points({name: np.array([s.controls[name] for s in setups], float) for name in names})
-        rows, samples = [], []
+        rows: list[list[float]] = []
+        samples = []
         for run, (controls, times) in enumerate(setups):
             held: list[Any] = [c if isinstance(c := controls[name], list) else [[0.0, c]] for name in names]
             for t in sorted({*times, *(t for changes in held for t, _ in changes if t < times[-1]), 0.0}):

@@ -1,0 +1,153 @@
+"""`unsatz play`, `serve` and `replay`"""
+
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from unsatz_jax.cli.common import AsJson, print_json, use_compilation_cache
+from unsatz_jax.cli.display import print_table, printable, progress_bar
+from unsatz_jax.cli.worlds import WORLD, PrivateSeed
+
+if TYPE_CHECKING:
+    from unsatz_jax.episodes.metrics import Rate
+    from unsatz_jax.episodes.result import Result
+
+_MOST_LISTED = 20
+
+Worlds = Annotated[list[str], typer.Argument(metavar="WORLD...", help=WORLD)]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="For the transcripts. The same command resumes there.")]
+Rules = Annotated[str, typer.Option(metavar="standard|paper", help="The rule set.")]
+Setting = Annotated[str, typer.Option(metavar="discovery|identification", help="Whether candidate laws are shown.")]
+Protocol = Annotated[str, typer.Option(metavar="adaptive|fixed|prior-only", help="Who chooses the experiments.")]
+Budget = Annotated[int | None, typer.Option(metavar="N", help="The number of experiments. Default: the card's.")]
+Noise = Annotated[float | None, typer.Option(metavar="SHARE", help="Of each readout's spread. Default: the card's.")]
+Repeats = Annotated[int, typer.Option(metavar="N", help="Episodes in each world.")]
+
+
+def _folder(out: Path | None) -> Path:
+    from unsatz_jax.episodes.run import new_folder
+
+    if out is None:
+        print(f"To resume, pass --out {(out := new_folder())}", file=sys.stderr)
+    return out
+
+
+def play(
+    worlds: Worlds,
+    out: Out = None,
+    player: Annotated[
+        str | None, typer.Option(metavar="FILE", help="FILE.py with play(briefing, history), or JSON Lines of actions.")
+    ] = None,
+    rules: Rules = "standard",
+    setting: Setting = "discovery",
+    protocol: Protocol = "adaptive",
+    budget: Budget = None,
+    noise: Noise = None,
+    repeats: Repeats = 1,
+    seed: PrivateSeed = None,
+    as_json: AsJson = False,
+) -> None:
+    """Play the discovery game at the terminal, or let a script play it."""
+    use_compilation_cache(gpu=False)
+    from unsatz_jax.cli.terminal import play_at_terminal
+    from unsatz_jax.episodes import players, run
+    from unsatz_jax.episodes.terms import Terms
+
+    terms = Terms.of(rules=rules, setting=setting, protocol=protocol, budget=budget, noise=noise)
+    with redirect_stdout(sys.stderr if player or as_json else sys.stdout):
+        if player:
+            script, options = players.load_player(player), terms.model_dump() | {"name": Path(player).name}
+            with progress_bar("Playing", least=16) as progress:
+                results = run.play(
+                    worlds, script, _folder(out), repeats=repeats, seed=seed, progress=progress, **options
+                )
+        else:
+            with run.open_run(
+                worlds, _folder(out), terms, player="person", repeats=repeats, seed=seed, both=False
+            ) as own:
+                if not all(play_at_terminal(episode) for _, episode in own.unfinished()):
+                    print(f"Saved. The same command, with --out {own.folder}, goes on from here.")
+                    raise typer.Exit(1)  # with no results, which would tell the twin
+                results = own.results()
+    _report(results, as_json)
+    if any(result.status == "unfinished" for result in results):
+        raise typer.Exit(1)
+
+
+def serve(
+    worlds: Worlds,
+    out: Out = None,
+    rules: Rules = "standard",
+    setting: Setting = "discovery",
+    protocol: Protocol = "adaptive",
+    budget: Budget = None,
+    noise: Noise = None,
+    repeats: Repeats = 1,
+    seed: PrivateSeed = None,
+) -> None:
+    """Serve episodes to an agent, as an MCP server on standard input and output."""
+    use_compilation_cache(gpu=False)
+    from unsatz_jax.episodes.run import open_run
+    from unsatz_jax.episodes.server import build_server
+    from unsatz_jax.episodes.terms import Terms
+
+    terms = Terms.of(rules=rules, setting=setting, protocol=protocol, budget=budget, noise=noise)
+    with open_run(worlds, _folder(out), terms, player="mcp", repeats=repeats, seed=seed, both=False) as run:
+        build_server(run).run("stdio")
+
+
+def replay(
+    sources: Annotated[list[Path], typer.Argument(metavar="RUN...", help="Transcripts, or folders of them.")],
+    as_json: AsJson = False,
+) -> None:
+    """Score transcripts again from their actions, and check them against the recorded scores."""
+    use_compilation_cache(gpu=False)
+    from unsatz_jax.episodes.transcript import replay
+
+    replays = replay(sources)
+    _report([found.result for found in replays], as_json)
+    for found in (found for found in replays if found.difference):
+        print(printable(f"{found.path} differs from its record: {found.difference}"), file=sys.stderr)
+    if any(found.difference for found in replays):
+        raise typer.Exit(1)
+
+
+def _rate(rate: "Rate | None") -> str:
+    return "" if rate is None else f"{rate.percent:.0f}% ({rate.low:.0f}-{rate.high:.0f})"
+
+
+def _number(value: float | None, form: str = "{:.3f}") -> str:
+    return "" if value is None else form.format(value)
+
+
+def _report(results: "Sequence[Result]", as_json: bool) -> None:
+    from unsatz_jax.episodes.metrics import summarise
+
+    summaries = summarise(results)
+    if as_json:
+        print_json({"summary": [row.to_dict() for row in summaries], "episodes": [r.to_dict() for r in results]})
+        return
+    if len(results) <= _MOST_LISTED:
+        rows: list[list[Any]] = [["world", "rules", "status", "PS", "extrapolation", "weak", "strict", "same form"]]
+        for r in results:
+            marks = ("yes" if mark else "no" for mark in (r.weak_success, r.strict_success, r.same_form))
+            rows.append([r.world, r.rules, r.status, _number(r.ps), _number(r.extrapolation_ps), *marks])
+        print_table(rows)
+    if len(results) > 2:
+        rows = [["terms", "worlds", "episodes", "PS", "extrapolation", "weak ESR", "strict ESR", "same form", "F1"]]
+        for s in summaries:
+            terms = f"{s.rules} {s.setting} {s.protocol}{_number(s.noise, ' noise {:g}')}"
+            rows.append(
+                [terms, f"{s.collection}:{s.twin}", str(s.episodes), _number(s.ps), _number(s.extrapolation_ps)]
+            )
+            rows[-1] += [*map(_rate, (s.weak_esr, s.strict_esr, s.same_form)), _number(s.f1_percent, "{:.0f}%")]
+        print(end="\n" * (len(results) <= _MOST_LISTED))
+        print_table(rows)
+        print("Rates have 95% intervals. F1 is the share of failures that gave no answer that could be scored.")
+    notes = {result.message.split("\n")[0]: result.world for result in results if result.message}
+    for message, world in list(notes.items())[:_MOST_LISTED]:
+        print(printable(f"{world}: {message}"))

@@ -1,0 +1,70 @@
+"""Success rates over episodes, with their confidence intervals."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from statistics import NormalDist, fmean
+from typing import Any
+
+from unsatz_jax.episodes.result import Result
+
+_Z = NormalDist().inv_cdf(0.975)
+
+
+@dataclass(frozen=True)
+class Rate:
+    """In percent, with Wilson's 95% interval."""
+
+    percent: float
+    low: float
+    high: float
+
+    @staticmethod
+    def of(outcomes: Sequence[bool | None]) -> "Rate | None":
+        if None in outcomes:
+            return None
+        n, share = len(outcomes), fmean(map(bool, outcomes))
+        centre, half = share + _Z**2 / (2 * n), _Z * math.sqrt(share * (1 - share) / n + (_Z / (2 * n)) ** 2)
+        low, high = (min(max(100 * (centre + side * half) / (1 + _Z**2 / n), 0), 100) for side in (-1, 1))
+        return Rate(100 * share, low, high)
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Of the planned episodes on the same terms. A rate is None while an equivalence check that it needs is put off."""
+
+    rules: str
+    setting: str
+    protocol: str
+    noise: float | None
+    collection: str
+    twin: str
+    episodes: int
+    unfinished: int
+    ps: float
+    extrapolation_ps: float | None
+    weak_esr: Rate | None
+    strict_esr: Rate | None
+    same_form: Rate | None
+    f1_percent: float | None  # of the episodes without weak success
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def summarise(results: Iterable[Result]) -> list[Summary]:
+    """A row for each rule set, setting, protocol, noise, collection and twin."""
+    groups: dict[tuple[Any, ...], list[Result]] = defaultdict(list)
+    for r in results:
+        groups[r.rules, r.setting, r.protocol, r.noise, r.collection, r.twin].append(r)
+    summaries = []
+    for key in sorted(groups, key=str):
+        group = groups[key]
+        beyond = [result.extrapolation_ps for result in group if result.extrapolation_ps is not None]
+        failed = ["F1" in result.failure_labels for result in group if not result.weak_success]
+        rates = (Rate.of([getattr(r, name) for r in group]) for name in ("weak_success", "strict_success", "same_form"))
+        counts = len(group), sum(result.status == "unfinished" for result in group)
+        scores = fmean(result.ps for result in group), fmean(beyond) if beyond else None
+        summaries.append(Summary(*key, *counts, *scores, *rates, 100 * fmean(failed) if failed else None))  # type: ignore[call-arg]
+    return summaries

@@ -1,0 +1,141 @@
+"""Fresh worlds: families whose counterfactual is a random chain of mutations, kept only if it passes the checks."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property, lru_cache, partial
+from multiprocessing import get_context
+from typing import Any, get_args
+
+import numpy as np
+
+from unsatz_jax.analysis.options import private_seed
+from unsatz_jax.engine.graph import Graph
+from unsatz_jax.errors import DataError, UnsatzError
+from unsatz_jax.language.expression import Expression
+from unsatz_jax.language.program import Program
+from unsatz_jax.worlds.card import Card, Mutation, MutationKind
+from unsatz_jax.worlds.catalog import WorldsLike, choices
+from unsatz_jax.worlds.checking import leaks, paired_tests, separation, undefined, unit_problems
+from unsatz_jax.worlds.family import Family, World
+from unsatz_jax.worlds.hidden_test import HiddenTest, readout_names
+from unsatz_jax.worlds.mutation import apply_mutation
+from unsatz_jax.worlds.mutator import Mutator, Unsuitable
+from unsatz_jax.worlds.trials import Floats, run_values
+
+MAX_COUNT = 1_000_000
+_KINDS: tuple[MutationKind, ...] = get_args(MutationKind)
+_LENGTHS = (1, 1, 2, 2, 2, 3, 3, 4)
+_CHAINS, _PROPOSALS = 200, 20
+_WORTH_A_PROCESS = 100
+# One mutation moves some readout or rate by between these shares of its size, and a chain grows none past the third.
+_LEAST_CHANGE, _MOST_CHANGE, _MOST_GROWTH = 0.04, 1.5, 5.0
+
+
+class _Base:
+    """What every world made from one family shares."""
+
+    def __init__(self, family: Family) -> None:
+        self.family = family
+
+    @cached_property
+    def tests(self) -> list[HiddenTest]:
+        return paired_tests(self.family)[0]
+
+    @cached_property
+    def samples(self) -> dict[str, Floats]:
+        """Values of the controls, and of the states along the Original's runs."""
+        law, trials, card = self.family.original, self.tests[0].trials, self.family.card
+        samples = {name: values[trials.samples] for name, values in trials.inputs.items()}
+        if card.public.time:
+            names, step = [state.name for state in law.states], card.public.time.duration / card.hidden.steps
+            samples |= dict(zip(names, run_values(law, names, trials, step=step)[..., 0], strict=True))
+        return samples
+
+    def _parts(self, law: Program) -> list[Expression]:
+        return [*readout_names(self.family), *(e for s in law.states for e in (s.drift, *dict(s.noise).values()))]
+
+    def _variables(self, law: Program) -> set[str]:
+        return law.uses(self._parts(law)) & self.samples.keys()
+
+    def _field(self, law: Program) -> Floats:
+        """[readout, rate or noise; sample]"""
+        graph = Graph(law, {})
+        found: Any = graph.evaluate(list(map(graph.add, self._parts(law))), self.samples, finite=True)
+        return np.array(np.broadcast_arrays(*found, next(iter(self.samples.values())))[:-1])
+
+    def _chain(self, rng: np.random.Generator) -> Iterator[Mutation]:
+        law, length, made = self.family.original, rng.choice(_LENGTHS), 0
+        field = self._field(law)
+        for _ in range(_PROPOSALS):
+            # A constant never comes first, so that every chain changes the form.
+            kind = _KINDS[rng.integers(0 if made else 1, len(_KINDS))]
+            with suppress(Unsuitable, UnsatzError), np.errstate(all="ignore"):
+                mutation = Mutator(self.family.card, law, self.samples, rng, f"m{made + 1}_").mutation(kind)
+                after = self._field(mutated := apply_mutation(law, mutation))
+                change = np.linalg.norm(after - field, axis=1) / np.linalg.norm(field, axis=1).clip(min=1e-300)
+                if _LEAST_CHANGE <= change.max() <= _MOST_CHANGE and self._variables(mutated) >= self._variables(law):
+                    law, field, made = mutated, after, made + 1
+                    yield mutation
+            if made == length:
+                return
+
+    def _is_sound(self, world: World) -> bool:
+        """Whether the world passes a card's checks, and keeps the signs and rough sizes of the Original's readouts."""
+        tests = [replace(test, world=world, stiff=False) for test in self.tests]
+        old, new = self.tests[0].truth[0], tests[0].truth[0]
+        signs = ((old.min(axis=1) < 0) | (new.min(axis=1) >= 0)) & ((old.max(axis=1) > 0) | (new.max(axis=1) <= 0))
+        if not (signs.all() and (np.abs(new).max(axis=1) <= _MOST_GROWTH * np.abs(old).max(axis=1)).all()):
+            return False
+        checks = separation(self.tests, tests), undefined(world, stiff=False), unit_problems(world), leaks(world.family)
+        return not any(any(problems) for problems in checks)
+
+    def attempt(self, name: str, rng: np.random.Generator) -> Family | None:
+        mutations = list(self._chain(rng))
+        if all(mutation.kind == "removed_term" for mutation in mutations):  # there are too few of those to be fresh
+            return None
+        card, story = self.family.card, " ".join(["An invented world.", *(m.rationale for m in mutations)])
+        hidden = card.hidden.model_copy(update={"mutations": mutations, "counterfactual_applicability": story})
+        family = Family(card.model_copy(update={"name": name, "collection": "generated", "hidden": hidden}))
+        return family if self._is_sound(family.worlds[1]) else None
+
+
+def generate(count: int, bases: WorldsLike = "all", *, seed: int | None = None, processes: int = 1) -> Iterator[Family]:
+    """New families, each with one of the bases' Original and a fresh Counterfactual.
+
+    The same seed gives the same families, and a larger count adds to them. By default a private seed is drawn.
+    With several processes, a script needs the guard `if __name__ == "__main__"`.
+    """
+    if not 1 <= count <= MAX_COUNT:
+        raise DataError(f"the count is between 1 and {MAX_COUNT:,}, not {count}")
+    cards = tuple(choice[0].card.model_dump_json() for choice in choices(bases))
+    make = partial(_generated, cards, private_seed(seed))
+    if (processes := min(processes, count // _WORTH_A_PROCESS)) < 2:
+        return (Family(make(number)) for number in range(count))
+    return _in_processes(make, count, processes)
+
+
+def _in_processes(make: Callable[[int], Card], count: int, processes: int) -> Iterator[Family]:
+    pool = ProcessPoolExecutor(processes, get_context("spawn"))
+    try:
+        yield from map(Family, pool.map(make, range(count), chunksize=20))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@lru_cache(maxsize=256)
+def _base(card: str) -> _Base:
+    return _Base(Family(Card.model_validate_json(card)))
+
+
+def _generated(cards: tuple[str, ...], seed: int, number: int) -> Card:
+    # Hashed, so that neither a name nor one world's numbers lead back to the seed.
+    digest = hashlib.sha256(f"{seed} {number}".encode()).digest()
+    rng = np.random.default_rng(int.from_bytes(digest[8:], "little"))
+    base = _base(cards[rng.integers(len(cards))])
+    for _ in range(_CHAINS):
+        if family := base.attempt(f"{base.family.card.name[:60]}-{digest[:6].hex()}", rng):
+            return family.card
+    raise DataError(f"no mutation of {base.family.card.name} passes the checks. Are its tolerances too wide?")
