@@ -10,6 +10,10 @@ class Exhausted(Exception):
     """The work allowed is used up, or a number has grown too large to hold."""
 
 
+#: How a stage gives up: too much work, too deep a nesting, or a number that is too large to hold.
+LIMITS = (Exhausted, RecursionError, ArithmeticError)
+
+
 class Budget:
     def __init__(self, steps: float, deadline: float, whole: "Budget | None" = None) -> None:
         self.left = steps

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Iterable
 from enum import IntEnum
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from unsatz_jax.language.equivalence.domain import Box, Span
 from unsatz_jax.language.equivalence.graph import Graph
@@ -48,21 +48,8 @@ class Interval(NamedTuple):
 # The ends of each domain that is not the whole line. The table of operators says whether an end belongs to it.
 _ENDS = {"sqrt": (0.0, _INF), "log1p": (-1.0, _INF), "acosh": (1.0, _INF)}
 _ENDS |= dict.fromkeys(("log", "log2", "log10"), (0.0, _INF)) | dict.fromkeys(("asin", "acos", "atanh"), (-1.0, 1.0))
-_ZERO_ONLY_AT_ZERO = {
-    "negate",
-    "sqrt",
-    "cbrt",
-    "expm1",
-    "log1p",
-    "erf",
-    "atan",
-    "sinh",
-    "tanh",
-    "asinh",
-    "asin",
-    "sign",
-}
-_MONOTONIC = {"exp", "erfc", "floor", "ceil", "round", "step", *_ENDS, *_ZERO_ONLY_AT_ZERO}
+_ZERO_ONLY_AT_ZERO = {"negate", "sqrt", "cbrt", "expm1", "log1p", "erf", "atan", "sinh", "tanh", "asinh", "asin"}
+_MONOTONIC = {"exp", "erfc", "floor", "ceil", "round", *_ENDS, *_ZERO_ONLY_AT_ZERO}
 
 
 def _limit(name: str, x: float) -> float:
@@ -187,7 +174,7 @@ def _extreme(choose: Callable[..., float], *args: Interval) -> Interval:
 def _hypot(*args: Interval) -> Interval:
     sizes = list(map(_abs, args))
     nonzero = not all(a.may_vanish for a in args)
-    return Interval(math.hypot(*(a.low for a in sizes)), math.hypot(*(a.high for a in sizes)), nonzero)
+    return Interval(reduce(math.hypot, (a.low for a in sizes)), reduce(math.hypot, (a.high for a in sizes)), nonzero)
 
 
 def _atan2(y: Interval, x: Interval) -> Interval:
@@ -197,7 +184,8 @@ def _atan2(y: Interval, x: Interval) -> Interval:
     return Interval(min(ends), max(ends))
 
 
-_RULES: dict[str, Callable[..., Interval]] = {
+_RULES: dict[str, Any] = {
+    "subtract": lambda a, b: _sum([a, _monotonic("negate", b)], 0.0),
     "multiply": lambda *args: reduce(_product, args),
     "divide": _quotient,
     "power": _power,

@@ -13,14 +13,15 @@ from unsatz_jax.language.program import Program
 
 _FAR = 1e30  # where an unbounded range is cut off
 _NARROW = 1e-11  # the relative width at which a box counts as a point
+_EDGE_COST = 8
 _HUGE = 1e8  # a value that, in so narrow a box, shows a pole
 
 
-def undefined_point(program: Program, ranges: Ranges, *, boxes: int = 1000) -> dict[str, float] | None:
+def undefined_point(program: Program, ranges: Ranges, *, boxes: int = 2000) -> dict[str, float] | None:
     """A point at which, or arbitrarily near which, some node of a law's outputs is undefined or infinite.
 
     `ranges` overrides the declared ranges. The answer is None if there is no such point, or if none is found in
-    `boxes` boxes, as when a square root only touches zero.
+    at most `boxes` boxes.
     """
     if program.states:
         raise DataError("only a law can be searched for undefined points, and this program has states")
@@ -33,17 +34,17 @@ def undefined_point(program: Program, ranges: Ranges, *, boxes: int = 1000) -> d
     whole = {name: _bounded(domain[name]) for name, _ in declared}
     ticket = count()
     pending = [(0, 0, next(ticket), whole)]
-    for _ in range(boxes):
-        if not pending:
-            break
-        _, depth, _, box = heapq.heappop(pending)
+    # Intervals never clear the edge of a root that only touches zero, so edges get just a part of the work.
+    while pending and boxes > 0:
+        priority, depth, _, box = heapq.heappop(pending)
+        boxes -= _EDGE_COST if priority > 0 else 1
         doubts = _doubts(graph, order, roots, enclose(graph, order, box))
         if not doubts:
             continue
         centre = {name: span.middle() for name, span in box.items()}
-        corners = [{name: span[end] for name, span in box.items()} for end in (0, 1)]
-        values = [_evaluate(graph, order, point) for point in (centre, *corners)]
-        for point, found in zip((centre, *corners), values, strict=True):
+        points = [centre, {name: s.low for name, s in box.items()}, {name: s.high for name, s in box.items()}]
+        values = [_evaluate(graph, order, point) for point in points]
+        for point, found in zip(points, values, strict=True):
             if any(math.isnan(found[root]) for root in roots):
                 return point
         for doubt, index, guards in doubts:
