@@ -123,7 +123,9 @@ IDENTITIES = {
         "asin(x) ~ atan(x/sqrt(1 - x^2))",
         "atan(tan(x)) ~ x",
         "sqrt((1 - cos(x))/2) ~ sin(x/2)",
-        "floor(x) ~ 0",
+        "floor(x + 2) ~ 2",
+        "acos(cos(3*x))^2 ~ 9*x^2",
+        "asin(sin(x))*atan(tan(-y)) ~ -x*y",
         "1/(2*sin(x/2))^4 ~ 1/(4*(1 - cos(x))^2)",
         "(1/(2*sin(x/2))^4)^0.8 ~ 2^-3.2*sin(x/2)^-3.2",
         "(1/(2*sin(x/2))^4)^0.8 ~ (2 - 2*cos(x))^-1.6",
@@ -173,6 +175,7 @@ DIFFERENCES = {
         "x + step(1e-6 - abs(x*y - 7.3)) ~ x",
         "x + step(sin(x) - 0.9999999) ~ x",
         "floor(x + 1e-7) ~ floor(x)",
+        "floor(x + 0.3) ~ floor(x + 0.30003)",
         "x*y ~ x*y + 1e-9*z",
     ],
     "input x in [0, 0.1]": [

@@ -45,7 +45,7 @@ DOSED = "input dose; gut(0) = 0; c(0) = 0; jump gut += dose; gut' = -2*gut; c' =
         ("x' = v; v' = -x", "x' = 2*w; w' = -x/2", OPEN),
         ("x' = v; v' = -x", "x' = v; v' = -2*x", NO),
         ("x' = -x", "x' = -x; unseen' = x", YES),
-        (DOSED, DOSED.replace("gut", "a").replace("c(", "z(").replace("c'", "z'").replace("*c", "*z").replace("c/", "z/"), YES),
+        (DOSED, "input dose; u(0) = 0; a(0) = 0; jump u += dose; u' = -2*u; a' = 2*u - 0.3*a; output y = a/4", YES),
         (DOSED, DOSED.replace("+= dose", "+= 2*dose").replace("c/4", "c/8"), OPEN),
         ("input d; x' = -x; jump x += d", "input d; x' = -x; jump x += 2*d", NO),
         ("input d; x' = -x; jump x += d", "input d; x' = -x", OPEN),
@@ -98,17 +98,27 @@ def chain(first, link, length):
     return "input a, b, c, d\n" + "\n".join(lines) + f"\noutput y = q{length}"
 
 
+def total(term, count):
+    return " + ".join(term.format(i=i) for i in range(count))
+
+
+def cycle(name, stride):
+    return "".join(f"{name}{i}' = {name}{(i * stride + 1) % 199}\n" for i in range(199)) + f"x' = {name}0"
+
+
+KINK, CHOICE = "(a - {i}*b^2 + sin({i}*a))", "where(q@ > b, log(q@), sqrt(q@))"
+SQUARE = "a^2 + 2*a*b + b^2 + (c + d)*(c + d + 2*a + 2*b)"
 HARD = {
     "tower": ("output y = 9^9^9^9", "output y = 9^9^9^9*1"),
-    "power": ("input a, b, c, d; output y = (a + b + c + d)^500", "input a, b, c, d; output y = (a^2 + 2*a*b + b^2 + (c + d)*(c + d + 2*a + 2*b))^250"),
+    "power": (chain("a + b + c + d", "q@^500", 1), chain(SQUARE, "q@^250", 1)),
     "doubling": (chain("a + b", "q@*q@ + c", 2000), chain("a + 2*b - b", "q@^2 + c", 2000)),
-    "choices": (chain("a", "where(q@ > b, log(q@), sqrt(q@))", 1000), chain("a + 0", "where(q@ > b, log(q@), sqrt(q@))", 1000)),
+    "choices": (chain("a", CHOICE, 1000), chain("a + 0", CHOICE, 1000)),
     "nesting": (chain("a", "sin(q@)", 4000), chain("a*1", "sin(q@)", 4000)),
     "towers": (chain("a", "exp(q@)", 50), chain("a*1", "2^(q@/log(2))", 50)),
-    "kinks": ("input a, b; output y = " + " + ".join(f"abs(a - {i}*b^2 + sin({i}*a))" for i in range(300)), "input a, b; output y = " + " + ".join(f"(a - {i}*b^2 + sin({i}*a))*sign(a - {i}*b^2 + sin({i}*a))" for i in range(300))),
-    "noise": tuple("\n".join(f"dx{i} = " + " + ".join(f"{k}*dW_{j}" for j in range(25)) for i in range(200)) for k in ("2", "-2")),
-    "hidden": tuple("\n".join(f"{s}{i}' = {s}{(i * k + 1) % 199}" for i in range(199)) + f"\nx' = {s}0" for s, k in (("u", 1), ("v", 3))),
-}  # fmt: skip
+    "kinks": (chain(total(f"abs{KINK}", 300), "", 0), chain(total(f"{KINK}*sign{KINK}", 300), "", 0)),
+    "noise": ["".join(f"dx{i} = {total(term, 25)}\n" for i in range(200)) for term in ("2*dW_{i}", "-2*dW_{i}")],
+    "hidden": (cycle("u", 1), cycle("v", 3)),
+}
 
 
 @pytest.mark.parametrize("name", HARD)

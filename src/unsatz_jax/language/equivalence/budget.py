@@ -29,10 +29,13 @@ class Budget:
         return Budget(self.left * fraction, self._deadline, self)
 
     def spend(self, steps: float) -> None:
-        """Call before the work is done."""
-        if steps > self.left or time.monotonic() > self._deadline:
-            raise Exhausted
+        """Call before the work is done. A refusal uses up what is left, so that failures cannot repeat for free."""
+        refused = steps > self.left or time.monotonic() > self._deadline
+        if refused:
+            steps = self.left
         budget: Budget | None = self
         while budget is not None:
             budget.left -= steps
             budget = budget._whole
+        if refused:
+            raise Exhausted

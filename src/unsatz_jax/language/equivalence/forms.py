@@ -22,6 +22,7 @@ _Term = tuple[Monomial, Decimal]
 
 def same_form(graph: Graph, pair: tuple[int, int], box: Box, tolerance: float, budget: Budget) -> bool:
     """No one arrangement serves, since multiplying out can both reveal and magnify a gap. Any of several counts."""
+    budget.spend(50)
     if _as_written(graph, pair, tolerance, budget):
         return True
     order = graph.below(pair)

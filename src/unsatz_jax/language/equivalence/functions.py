@@ -8,6 +8,7 @@ from unsatz_jax.language.equivalence.cases import NOT_NEGATIVE, NOT_POSITIVE, PO
 from unsatz_jax.language.equivalence.factoring import expanded, factored, function_value, wave
 from unsatz_jax.language.equivalence.polynomials import (
     ONE,
+    PI,
     Monomial,
     Polynomial,
     atoms_in,
@@ -107,7 +108,24 @@ def odd(case: Case, kind: str, p: Polynomial) -> Polynomial:
             value = ONE.copy_sign(value)
         return function_value(case.ring, kind, value)
     side = 1 if min(term.values()) > 0 else -1
-    return scaled(lone(case.ring.atom(kind, scaled(term, side))), side)
+    term = scaled(term, side)
+    return scaled(_angle_of(case, kind, term) or lone(case.ring.atom(kind, term)), side)
+
+
+def _angle_of(case: Case, kind: str, term: Polynomial) -> Polynomial | None:
+    """The angle whose sine, for asin, or tangent, for atan, the term is, if it stays within a right angle."""
+    ring = case.ring
+    waves = [ring.atoms[atom] for atom in sorted(atoms_in(term)) if ring.atoms[atom].kind in ("sin", "cos")]
+    if not waves or kind == "erf":
+        return None
+    (angle,) = waves[0].args
+    if kind == "asin" and waves[0].kind == "cos":
+        angle = ring.add(constant(PI / 2), scaled(angle, -1))
+    image = wave(case, "sin", angle)
+    if kind == "atan":
+        image = ring.multiply(image, ring.raised(factored(case, wave(case, "cos", angle)), -1))
+    low, high, _, _ = case.interval(ring.node(angle))
+    return angle if max(-low, high) <= math.pi / 2 and not ring.add(term, scaled(image, -1)) else None
 
 
 def step(case: Case, term: Polynomial) -> Polynomial:
@@ -130,11 +148,11 @@ def whole(case: Case, kind: str, p: Polynomial) -> Polynomial:
         if abs(value) > 10**9:
             raise Exhausted
         return constant(rounding(Decimal(ring.exponent(2 * value)) / 2))
-    low, high, _, _ = case.interval(ring.node(p))
-    # An end that is whole may have been rounded onto the jump, unless it is the end of a variable's own range.
-    is_variable = any(ring.atoms[atom].name and p == lone(atom) for atom in atoms_in(p))
-    margin = 0.0 if is_variable else 1e-12 * max(-low, high)
-    if max(-low, high) < 1e9 and rounding(low - margin) == rounding(high + margin):
-        return constant(rounding(low))
     shift = constant(math.floor(ring.exponent(p.get((), 0))) if kind == "floor" else 0)
-    return ring.add(opaque(case, kind, ring.add(p, scaled(shift, -1))), shift)
+    p = ring.add(p, scaled(shift, -1))
+    low, high, _, _ = case.interval(ring.node(p))
+    # An end may have been rounded across a jump, unless it is the end of a variable's own range.
+    margin = 0.0 if any(ring.atoms[atom].name and p == lone(atom) for atom in atoms_in(p)) else 1e-12
+    if max(-low, high) < 1e9 and rounding(low - margin * abs(low)) == rounding(high + margin * abs(high)):
+        return ring.add(constant(rounding(low)), shift)
+    return ring.add(opaque(case, kind, p), shift)

@@ -145,7 +145,7 @@ class Normaliser:
             chosen = a if truth else b
             return chosen and Form(self.case, index, chosen.value, test.conditions | chosen.conditions)
         first, second = a.value if a else {}, b.value if b else {}
-        if self.case.loose:
+        if self.case.loose or first == second:
             value = ring.add(second, ring.multiply(test.value, ring.add(first, scaled(second, -1))))
         else:
             value = functions.opaque(self.case, "where", test.value, first, second)

@@ -15,6 +15,7 @@ _EACH_SIGN = (NEGATIVE, ZERO, POSITIVE)
 
 
 def proved(ring: Ring, pair: tuple[int, int], box: Box) -> bool:
+    ring.budget.spend(50)
     order = ring.graph.below(pair)
     pending: list[Iterator[Case]] = [iter([Case(ring, box)])]
     with localcontext(ARITHMETIC):
@@ -96,17 +97,23 @@ def _parts(case: Case, a: Form | None, b: Form | None, names: list[str]) -> Iter
     tested = {atom for condition in conditions for atom in condition.atoms}
     residue = cleared(case, ring.add(a.value, scaled(b.value, -1))) if a and b else ()
     for involved in (atoms_in(*residue[1:]) | tested, atoms_in(*residue)):
-        for index in ring.within(involved):
-            atom = ring.atoms[index]
+        inside = ring.within(involved)
+        for atom in map(ring.atoms.__getitem__, inside):
             if atom.kind == "abs" and case.signs_of(atom.args[0]) >= {-1, 1}:
                 return case.split(min(atoms_in(atom.args[0])), (NOT_POSITIVE, NOT_NEGATIVE))
-            switches = sorted(atoms_in(*atom.args)) if atom.kind in ("step", "power") else []
-            for switch in switches + [index] * (index in tested and atom.kind not in ("where", "power")):
-                if ring.atoms[switch].kind == "abs":
-                    (switch,) = atoms_in(*ring.atoms[switch].args)
-                if len(case.signs(switch)) > 1:
-                    return case.split(switch, _EACH_SIGN)
+            if atom.kind in ("step", "power") and (parts := _by_sign(case, atoms_in(*atom.args))):
+                return parts
+        if parts := _by_sign(case, {atom for atom in tested if ring.atoms[atom].kind not in ("where", "power")}):
+            return parts
     for name in names:
         if name in case.box and len(case.box[name].values) > 1 and name not in case.values:
             return case.each_value(name)
+    return None
+
+
+def _by_sign(case: Case, atoms: set[int]) -> Iterator[Case] | None:
+    for atom in sorted(atoms):
+        if len(case.signs(atom)) > 1:
+            found = case.ring.atoms[atom]
+            return case.split(min(atoms_in(*found.args)) if found.kind == "abs" else atom, _EACH_SIGN)
     return None

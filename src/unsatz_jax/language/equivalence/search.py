@@ -15,6 +15,8 @@ from unsatz_jax.language.operators import COMPARISONS
 _CELLS = 3_000_000  # the most values held at once
 _CONFIRMED = 3  # candidates of each kind that one batch sends to high precision
 _TARGETS, _STARTS, _TRIALS, _ROUNDS = 24, 2, 12, 18
+_ZERO, _NEAREST_HALF = -1, -2  # landmarks, which stand in the place of a node
+_SUDDEN_AT_HALVES = ("floor", "ceil", "round", "asin", "acos", "acosh", "atanh", "log1p")
 
 
 class Difference(NamedTuple):
@@ -27,9 +29,10 @@ class Search:
 
     def __init__(self, graph: Graph, pair: tuple[int, int], box: Box, floor: float, budget: Budget) -> None:
         self.graph, self.pair, self.floor, self.budget = graph, pair, floor, budget
+        budget.spend(300)
         self.order = graph.below(pair)
         self.size = graph.size(self.order)
-        budget.spend(self.size + 300)
+        budget.spend(self.size)
         self.names = graph.names(self.order)
         budget.spend(400 * len(self.names))
         self.spans = [box.get(name, Span()) for name in self.names]
@@ -106,7 +109,7 @@ class Search:
         return confined(points, self.spans)
 
     def _targets(self) -> list[tuple[int, int]]:
-        """Pairs of nodes, or a node and -1 for zero, at whose meeting something sudden can happen."""
+        """Pairs of nodes, or a node and a landmark, at whose meeting something sudden can happen."""
         nodes = self.graph.nodes
         varying: set[int] = set()
         targets = []
@@ -117,10 +120,11 @@ class Search:
                 if operator in (*COMPARISONS.values(), "maximum", "minimum"):
                     targets += [(index, (arg, args[i - 1])) for i, arg in enumerate(args) if i or len(args) > 2]
                 elif operator == "add":
-                    targets.append((index, (index, -1)))
+                    targets.append((index, (index, _ZERO)))
                 elif operator not in ("multiply", "negate", "where"):
                     read = args[1:] if operator == "divide" else args
-                    targets += [(index, (arg, -1)) for arg in read if arg in varying]
+                    mark = _NEAREST_HALF if operator in _SUDDEN_AT_HALVES else _ZERO
+                    targets += [(index, (arg, mark)) for arg in read if arg in varying]
         first, second = (set(self.graph.below([root])) for root in self.pair)
         targets.sort(key=lambda target: target[0] in first and target[0] in second)  # what they share comes last
         return list(dict.fromkeys(pair for _, pair in targets))[:_TARGETS]
@@ -132,9 +136,10 @@ class Search:
             return self.points[:, :1], []
 
         def distances(values: dict[int, Floats], columns: list[slice]) -> Floats:
-            rows = [
-                values[a][at] - (values[b][at] if b >= 0 else 0) for (a, b), at in zip(targets, columns, strict=True)
-            ]
+            rows = []
+            for (a, b), at in zip(targets, columns, strict=True):
+                x = values[a][at]
+                rows.append(x if b == _ZERO else x - (np.round(2 * x) / 2 if b == _NEAREST_HALF else values[b][at]))
             return np.nan_to_num(np.abs(rows), nan=np.inf)
 
         walkers = np.arange(len(targets))
