@@ -7,6 +7,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import json
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import reduce
 from multiprocessing import get_context
 from pathlib import Path
@@ -110,7 +111,7 @@ def scoring():
     ours, walk = np.median([[seconds for seconds, _ in turn] for turn in turns], axis=0)
     found, text = turns[0][0][1], timed(from_text)[0]
     print(
-        f"\n{LAWS:,} laws on {POINTS:,} inputs: {ours:.3f} s lowered, {text:.2f} s from text; {compiling:.1f} s to compile"
+        f"\n{LAWS:,} laws, {POINTS:,} inputs: {ours:.3f} s lowered, {text:.2f} s from text; compiling {compiling:.1f} s"
     )
     print(f"  NumPy tree walk {walk:.3f} s; sympy {sympy * LAWS / 1000:.0f} s (from 1,000); each on all cores")
     gap = max(np.abs(found / turns[0][1][1] - 1).max(), np.abs(found[:1000] / by_text - 1).max())
@@ -142,7 +143,9 @@ def episodes():
     def answer(episode):
         """The family's Original with other constants, so that every answer is new."""
         law = episode.world.family.original
-        return str(law.with_values({c.name: c.value * random.uniform(0.99, 1.01) for c in law.consts}))
+        return str(
+            replace(law, consts=tuple(replace(c, value=c.value * random.uniform(0.99, 1.01)) for c in law.consts))
+        )
 
     def played(worlds, count, out=None):
         games = Games(worlds, count, seed=0, out=out)

@@ -1,6 +1,7 @@
 """The Historical and Temporal cards, against formulas that are written here a second time."""
 
 from collections import Counter
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -187,7 +188,7 @@ def test_a_card_is_fit_to_play_and_its_twins_differ_widely(name):
     assert problems(family) == []
     original, counterfactual = family.worlds
     test = HiddenTest.drawn(counterfactual, np.random.default_rng(7))
-    assert (test.errors_of(test.of_twin(original).truth) > 1).any(axis=(0, 1)).mean() > 1 / 3
+    assert (test.errors_of(replace(test, world=original).truth) > 1).any(axis=(0, 1)).mean() > 1 / 3
 
 
 @pytest.mark.parametrize("name", FORMULAS)
