@@ -78,6 +78,14 @@ def test_only_the_compared_names_count():
     assert uz.equivalent("output a = 1; output b = 2", "output a = 1; output b = 3", compared=["a"]).verdict == YES
 
 
+def test_five_hidden_states_in_reverse_order():
+    def ring(names, gain):
+        lines = [f"{name}' = {gain}*{names[i - 1]} - {i + 1}*{name}" for i, name in enumerate(names)]
+        return "; ".join([*lines, f"x' = {names[0]}"])
+
+    assert uz.equivalent(ring("abcde", "2"), ring("qponm", "sqrt(4)")).verdict == YES
+
+
 def test_fitted_equations_with_renamed_hidden_states_keep_the_form():
     first, second = "a' = -2*a; b' = 2*a - b; x' = b - x", "q' = -2.02*q; p' = 1.99*q - p; x' = p - 1.01*x"
     assert uz.equivalent(first, second).same_form

@@ -48,15 +48,24 @@ def matchings(
     pairable = len(own) == len(other)
     orders = itertools.permutations(labels) if pairable else [tuple(f"{name}''" for name in other)]
     a = _Side(graph, programs[0], states[0], visible[0] | dict(zip(own, labels, strict=True)), budget)
-    for order in itertools.islice(orders, _MOST_RENAMINGS):
+    unlikely = []
+    for number, order in enumerate(itertools.islice(orders, _MOST_RENAMINGS)):
         b = _Side(graph, programs[1], states[1], visible[1] | dict(zip(other, order, strict=True)), budget)
-        unseen, claims = {*labels, *order}, []
+        unseen, claims, reads_alike = {*labels, *order}, [], True
         for subject, pair, about in _claims(graph, a, b, names, budget):
-            read = graph.below(pair) if unseen and pair[0] != pair[1] else []
-            budget.spend(2 + graph.size(read))
-            claims.append(Claim(subject, pair, about is not None and unseen.isdisjoint([*about, *graph.names(read)])))
+            parts = [graph.below([root]) if unseen and pair[0] != pair[1] else [] for root in pair]
+            budget.spend(2 + sum(map(graph.size, parts)))
+            read, read_too = (unseen.intersection(graph.names(part)) for part in parts)
+            claims.append(Claim(subject, pair, about is not None and unseen.isdisjoint([*about, *read, *read_too])))
+            reads_alike &= read == read_too
         obstacle = _obstacle(a, b) if pairable else "they have different numbers of hidden states"
-        yield Matching(claims, _box(a, b, unseen, declared, ranges), obstacle)
+        matching = Matching(claims, _box(a, b, unseen, declared, ranges), obstacle)
+        # A pairing under which the equations read different states is seldom right, so it gets only what work is left.
+        if reads_alike or not number:
+            yield matching
+        else:
+            unlikely.append(matching)
+    yield from unlikely
 
 
 def _visible(programs: tuple[Program, Program], names: Sequence[str]) -> tuple[dict[str, str], dict[str, str]]:

@@ -1,6 +1,5 @@
 """The normal form of each node in a case: its value as a polynomial, and the conditions for it to be defined."""
 
-from collections.abc import Iterable
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -80,11 +79,13 @@ class Form:
 class Normaliser:
     """`forms` holds None for a node that is defined nowhere."""
 
-    def __init__(self, case: Case, order: Iterable[int]) -> None:
+    def __init__(self, case: Case, order: list[int]) -> None:
         self.case, self.ring, self.graph = case, case.ring, case.ring.graph
         self.forms: dict[int, Form | None] = {}
         # Conditions within conditions are numbered, since comparing them in full could take exponential time.
         self._branches: dict[object, int] = {}
+        # A fitted root may start just inside the range, so forms are compared where they are defined.
+        self._trusts_domains = case.loose and all(self.graph.nodes[index].operator != "where" for index in order)
         for index in order:
             self._form(index)
 
@@ -202,6 +203,8 @@ class Normaliser:
                 return ring.raised(base.term, power)
             self._not_negative(base.signed, conditions)
             return ring.raised(functions.absolute(case, base.term), power)
+        if case.loose and base.signed:
+            self._not_negative(base.term, conditions)
         signs = case.signs_of(base.signed)
         if signs == POSITIVE or (case.loose and base.term):
             return functions.exponential(case, ring.multiply(exponent.value, functions.logarithm(case, base.term)))
@@ -231,7 +234,9 @@ class Normaliser:
         signs = self.case.signs_of(term)
         if signs == NEGATIVE:
             raise Undefined
-        if not signs <= NOT_NEGATIVE:
+        if self._trusts_domains and term:
+            self.case.assume(term, NOT_NEGATIVE)
+        elif not signs <= NOT_NEGATIVE:
             ((monomial, coefficient),) = term.items()
             side, unsettled = coefficient > 0, []
             for atom, exponent in monomial:

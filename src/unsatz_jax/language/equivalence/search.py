@@ -58,7 +58,8 @@ class Search:
                 if found := self._among(np.hstack([confined(short, self.spans), self._around(short), *visited])):
                     return found
             count = self.points.shape[1]
-            return self._confirmed(self.points, sorted({*range(min(4, count)), *range(0, count, count // 8 + 1)}))
+            plain = {*range(min(3, count)), *(() if self.floor else range(0, count, count // 8 + 1))}
+            return self._confirmed(self.points, sorted(plain))
 
     def _values(self, points: Floats, noise: Floats | None = None) -> dict[int, Floats]:
         self.budget.spend(self.size * (3 + points.shape[1] / 200))

@@ -50,9 +50,10 @@ def equivalent(
     names = _compared_names(first, second, compared)
     if bool(first.states) != bool(second.states):
         return Equivalence("inconclusive", False, "one is a law and the other has states, and equations are not solved")
+    own, other = set(first.predicted), set(second.predicted)
     for name in names:
-        if (name in first.predicted) != (name in second.predicted):
-            which = "first" if name in first.predicted else "second"
+        if (name in own) != (name in other):
+            which = "first" if name in own else "second"
             return Equivalence("not_equivalent", False, f"only the {which} program predicts {name}")
     graph, budget, best = Graph(), Budget.lasting(seconds), None
     variables = [name for name, _ in declared_bounds(first) + declared_bounds(second)]
@@ -67,9 +68,10 @@ def equivalent(
 
 def _compared_names(first: Program, second: Program, compared: Sequence[str] | None) -> list[str]:
     if compared is None:
-        common = [name for name in first.predicted if name in second.predicted]
+        others = set(second.predicted)
+        common = [name for name in first.predicted if name in others]
         return list(dict.fromkeys(first.outputs + second.outputs)) or common or list(first.predicted)
-    known = first.predicted + second.predicted
+    known = dict.fromkeys(first.predicted + second.predicted)
     for name in compared:
         if name not in known:
             raise DataError(f"neither program has an output or a state {name}.{suggestion(name, known)}")
