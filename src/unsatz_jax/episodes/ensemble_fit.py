@@ -4,18 +4,21 @@ That is the exact likelihood of a linear model, up to the size of the ensemble. 
 """
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from unsatz_jax.analysis.statistics import standard_errors
+from unsatz_jax.engine.cores import core_count
 from unsatz_jax.errors import DataError
 from unsatz_jax.language.program import Program
 from unsatz_jax.worlds.trials import Floats
 
-_CELLS = 64  # a longer run is cut into blocks, which count as independent
-_ITERATIONS, _HALVINGS, _SETTLED = 12, 6, 0.05
+_CELLS = 32  # a longer run is cut into blocks, which count as independent
+_ITERATIONS, _HALVINGS = 12, 6
+_SETTLED = 2.0  # a step that gains less began within two standard errors, and so ended at the optimum
 _NOISE_STARTS = 10.0 ** np.arange(-4, 4)
 
 
@@ -30,7 +33,8 @@ class _Block:
 
     @staticmethod
     def of(paths: Floats, measured: Floats, variances: Floats) -> "_Block":
-        mean, covariance = paths.mean(axis=1), np.atleast_2d(np.cov(paths))
+        # With these degrees of freedom the inverse is unbiased (Hartlap, Simon and Schneider 2007).
+        mean, covariance = paths.mean(axis=1), np.atleast_2d(np.cov(paths, ddof=len(paths) + 2))
         covariance += np.diag(variances + 1e-6 * covariance.diagonal() + 1e-12 * (measured**2).mean() + 1e-300)
         whitening = np.linalg.inv(np.linalg.cholesky(covariance))
         return _Block(mean, covariance, whitening, whitening @ (measured - mean))
@@ -75,7 +79,8 @@ def fit_ensemble(
     for _ in range(_ITERATIONS):
         nudges = 1e-4 * np.where(theta == 0, 1.0, np.abs(theta))
         nudges = np.where(high - theta > theta - low, 1, -1) * np.minimum(nudges, (high - low) / 4)
-        nudged = (at(theta + nudge)[1] or blocks for nudge in np.diag(nudges))
+        with ThreadPoolExecutor(core_count()) as pool:
+            nudged = [found[1] or blocks for found in pool.map(at, theta + np.diag(nudges))]
         slopes = np.column_stack([np.concatenate(list(map(_Block.change, blocks, others))) for others in nudged])
         step = np.linalg.lstsq(slopes, np.concatenate([block.wanted() for block in blocks]), rcond=1e-6)[0] * nudges
         tries = (at((theta + step / 2**n).clip(low, high)) for n in range(_HALVINGS))

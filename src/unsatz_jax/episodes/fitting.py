@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from unsatz_jax.language.program import Program
 from unsatz_jax.worlds.card import Public
 from unsatz_jax.worlds.trials import Floats, Setup, Trials, run_values
 
-_PATHS = 512
+_PATHS, _SCOUTED_RUNS = 384, 16
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Readings:
     def names(self) -> list[str]:
         return [readout.name for readout in self.public.readouts]
 
-    @property
+    @cached_property
     def trials(self) -> Trials:
         return Trials.of([Setup(seen["controls"], seen.get("times", ())) for seen in self.observations])
 
@@ -54,7 +55,6 @@ def fitted(program: Program, readings: Readings) -> tuple[Program, dict[str, flo
     import pandas as pd
 
     from unsatz_jax.analysis.fit import fit
-    from unsatz_jax.episodes.ensemble_fit import fit_ensemble
 
     trials, measured = readings.trials, readings.table()
     columns = np.full((len(measured), len(trials.run)), np.nan)
@@ -73,8 +73,16 @@ def fitted(program: Program, readings: Readings) -> tuple[Program, dict[str, flo
         return program.with_values(result.params), result.stderr
     of_drift = program.uses([*readings.names, *(e for s in program.states for e in (s.drift, s.initial or 0.0))])
     program = replace(program, observations=()).with_values({k: v for k, v in result.params.items() if k in of_drift})
-    variances = readings.table("noise") ** 2 + readings.table("uncertainty") ** 2 / 3
-    return fit_ensemble(program, readings.predicted, measured, variances, trials.run[trials.samples])
+    if len(readings.observations) > 2 * _SCOUTED_RUNS:
+        program = _by_ensemble(program, replace(readings, observations=readings.observations[:_SCOUTED_RUNS]))[0]
+    return _by_ensemble(program, readings)
+
+
+def _by_ensemble(program: Program, readings: Readings) -> tuple[Program, dict[str, float]]:
+    from unsatz_jax.episodes.ensemble_fit import fit_ensemble
+
+    trials, variances = readings.trials, readings.table("noise") ** 2 + readings.table("uncertainty") ** 2 / 3
+    return fit_ensemble(program, readings.predicted, readings.table(), variances, trials.run[trials.samples])
 
 
 def draft_report(program: Program, readings: Readings) -> dict[str, Any]:
