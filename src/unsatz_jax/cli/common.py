@@ -33,6 +33,7 @@ Values = Annotated[
     list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Set a parameter, constant or input.")
 ]
 Step = Annotated[float | None, typer.Option("--dt", metavar="H", help="The longest step of an SDE.")]
+Cluster = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
 
 

@@ -1,0 +1,139 @@
+"""Running jobs on a Dask cluster, so that no result is lost when a worker dies."""
+
+import logging
+import pickle
+import threading
+import uuid
+import warnings
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from functools import lru_cache
+from importlib.metadata import version
+from typing import Any, TypeVar
+
+from unsatz_jax.data.files import needing
+from unsatz_jax.errors import DataError
+
+#: A `distributed.Client`, a scheduler's address, or None for this process.
+ClusterLike = Any
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+KILLER = "every worker that ran it died, even when it ran alone. Look in their logs, and at their memory limit."
+_CONNECT_SECONDS = 10
+_fetching = threading.Lock()
+
+
+@contextmanager
+def connected(cluster: ClusterLike) -> Iterator[Any]:
+    """A client for the cluster, or None for none. Only a client that is opened here is closed here."""
+    if cluster is None:
+        yield None
+        return
+    with needing("cluster", "a cluster"):
+        import distributed
+    if isinstance(cluster, distributed.Client):
+        if cluster.status != "running":
+            raise DataError(f"the cluster's client is {cluster.status}. Open a new one.")
+        yield cluster
+        return
+    try:
+        client = distributed.Client(cluster, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, TypeError, ValueError) as error:
+        cause = str(error.__cause__ or error) or "it does not answer"
+        raise DataError(f"cannot reach a Dask scheduler at {cluster!r}: {cause}") from None
+    try:
+        yield client
+    finally:
+        client.close()
+
+
+def spread(
+    function: Callable[..., Result],
+    jobs: Iterable[Job],
+    cluster: ClusterLike,
+    shared: Sequence[Any] = (),
+    *,
+    parts: Callable[[Job], Iterable[Job]] = lambda job: [job],
+    lost: Callable[[Job], Result] | None = None,
+) -> Iterator[tuple[Job, Result]]:
+    """Each job with `function(job, *shared)`, as they finish. Without a cluster they run here, in turn.
+
+    A job has one of a worker's threads, and `shared` goes to each worker once. Dask repeats the jobs of a worker that
+    dies, but after several deaths it gives up on all that were present. Those run last, split into `parts`, and one at
+    a time. The result of a part that still kills its workers is `lost(part)`, or else a `DataError` after all others.
+    """
+    with connected(cluster) as client:
+        if client is None:
+            yield from ((job, function(job, *shared)) for job in jobs)
+            return
+        if not client.nthreads():
+            logging.getLogger(__name__).warning("The cluster has no workers. Waiting for one.")
+        # The scheduler keeps what is shared. Scattered data would die with its workers, and a task's result would
+        # draw all jobs to the worker that holds it.
+        run = f"unsatz-{uuid.uuid4().hex}"
+        client.publish_dataset((version("unsatz-jax"), _packed((function, shared))), name=run)
+        try:
+            suspects = yield from _attempt(client, run, list(jobs))
+            killers = []
+            for part in (part for job in suspects for part in parts(job)):
+                killers += yield from _attempt(client, run, [part])
+        finally:
+            if client.status == "running":
+                client.unpublish_dataset(run)
+    if lost is not None:
+        yield from ((job, lost(job)) for job in killers)
+    elif killers:
+        raise DataError(f"the job {str(killers[0])[:200]} has no result: {KILLER}")
+
+
+def _attempt(client: Any, run: str, jobs: list[Job]) -> Generator[tuple[Job, Any], None, list[Job]]:
+    """Yields the jobs that finish with their results, and returns those on which Dask gave up."""
+    import distributed
+
+    # With one name the scheduler sees a group, and hands its tasks out only as threads come free.
+    name = f"unsatz-{uuid.uuid4().hex}"
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")  # its advice is to scatter
+        futures = client.map(_run, list(map(_packed, jobs)), key=[(name, i) for i in range(len(jobs))], run=run)
+    job_of, suspects = dict(zip(futures, jobs, strict=True)), []
+    try:
+        for future in distributed.as_completed(futures, loop=client.loop):
+            try:
+                result = future.result()
+            except distributed.KilledWorker:
+                suspects.append(job_of[future])
+            except CancelledError as error:
+                raise DataError(f"the cluster dropped the run: {error}") from None
+            else:
+                yield job_of[future], result
+            future.release()
+    finally:
+        for future in futures:
+            future.release()  # the scheduler cancels what nobody wants
+    return suspects
+
+
+def _packed(value: Any) -> bytes:
+    """As bytes, so that Dask does not look inside a value and the scheduler need not import JAX."""
+    import cloudpickle
+
+    return bytes(cloudpickle.dumps(value))
+
+
+@lru_cache(maxsize=4)
+def _fetched(run: str) -> Any:
+    """A run's function and what its jobs share."""
+    import distributed
+
+    theirs, packed = distributed.get_client().get_dataset(run)
+    if (ours := version("unsatz-jax")) != theirs:
+        raise DataError(f"a worker has unsatz {ours} and the client has {theirs}. Install the same version on both.")
+    return pickle.loads(packed)
+
+
+def _run(job: bytes, run: str) -> Any:
+    with _fetching:
+        function, shared = _fetched(run)
+    return function(pickle.loads(job), *shared)
