@@ -21,7 +21,7 @@ class Vertex(NamedTuple):
     args: tuple[int, ...]
 
 
-def _apply_to_arrays(name: str, *args: Any) -> Any:
+def apply_to_arrays(name: str, *args: Any) -> Any:
     operator = OPERATORS[name]
     function = getattr(np, "negative" if name == "negate" else name, None) or np.vectorize(operator.real, "d")
     result = function(*args)
@@ -108,7 +108,7 @@ class Graph:
         with np.errstate(all="ignore"):
             for vertex in self.reachable(roots):
                 operator, args = self.vertices[vertex]
-                found = _apply_to_arrays(operator, *map(value, args))
+                found = apply_to_arrays(operator, *map(value, args))
                 values[vertex] = np.where(np.isinf(found), np.nan, found) if finite else found
         return list(map(value, roots))
 

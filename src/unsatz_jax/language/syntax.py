@@ -92,6 +92,15 @@ def read_expression(code: str) -> Expression:
     return expression
 
 
+def read_lone_expression(text: str) -> Expression:
+    """An expression as a user wrote it, outside any program."""
+    text = standardise(text.strip())
+    try:
+        return read_expression(without_comments(text))
+    except Fault as fault:
+        raise ProgramError(fault.reason, text, fault.offset) from None
+
+
 def _parse(code: str, start: str) -> Any:
     try:
         return _parser().parse(code, start=start)

@@ -1,0 +1,1 @@
+"""Baseline programs and the search for structure. Nothing here knows any world."""
