@@ -29,6 +29,15 @@ def test_transcripts_replay_to_the_same_scores_without_the_cards(tmp_path):
     assert all(path.stat().st_mode & 0o077 == 0 for path in tmp_path.glob("*.json*"))
 
 
+@pytest.mark.parametrize("as_text", [False, True])
+def test_an_action_near_the_size_limit_replays(tmp_path, as_text):
+    wordy = {"kind": "final", "final": {"program": "x*n", "explanation": "é" * 130_000}}
+    terse = '{"kind":"experiment","experiment":{"times":[' + ",".join(["1e9"] * 60_000) + "]}}"
+    turns = [terse, json.dumps(wordy, ensure_ascii=False) if as_text else wordy]
+    (result,) = play(family(LINE).worlds[0], lambda _, history: turns[len(history)], tmp_path)
+    assert result.status == "scored" and replay(tmp_path)[0].result == result
+
+
 def test_a_transcript_of_format_1_still_replays():
     replays = replay(Path(__file__).with_name("format_1"))
     assert [found.difference for found in replays] == [""] * 3 and all(found.result.ps > 0 for found in replays)
@@ -82,6 +91,7 @@ def test_games_leave_transcripts_whose_equivalence_a_replay_adds(tmp_path):
     ("line", "change", "cause"),
     [
         (0, {"format": 2}, "format is 2"),
+        (0, {"format": "1"}, "format is '1'"),
         (0, {"twin": "counterfactual"}, "turn 1 does not get the reply"),
         (0, {"seed": "x"}, "damaged"),
         (1, {"reply": None}, "damaged"),

@@ -65,15 +65,21 @@ class Action(Record):
 def as_sent(action: object) -> dict[str, Any] | str:
     """The action as a plain JSON object, or else as its text, which a transcript can hold either way."""
     try:
-        # NumPy's numbers and arrays have `tolist`.
-        text = action if isinstance(action, str) else json.dumps(action, default=lambda value: value.tolist())
+        text = action if isinstance(action, str) else _encoded(action)
     except (AttributeError, TypeError, ValueError, RecursionError):
         return f"<a {type(action).__name__} that holds something other than JSON>"
     text = text[: MAX_ACTION_BYTES + 1]
     try:
-        return _decoded(text)
+        decoded = _decoded(text)
     except DataError:
         return text
+    # A replay measures the object again, and 1e9 has then become 1000000000.0.
+    return decoded if len(_encoded(decoded).encode()) <= MAX_ACTION_BYTES else text
+
+
+def _encoded(action: object) -> str:
+    # NumPy's numbers and arrays have `tolist`.
+    return json.dumps(action, ensure_ascii=False, separators=(",", ":"), default=lambda value: value.tolist())
 
 
 def _decoded(text: str) -> dict[str, Any]:
@@ -112,7 +118,7 @@ def check_experiment(
         raise DataError("forecasts must cover exactly the hypotheses and the requested readouts")
     count = None if experiment.times is None else len(experiment.times)
     if any((len(v) if isinstance(v, list) else None) != count for each in forecasts.values() for v in each.values()):
-        raise DataError("a forecast is one number" if count is None else "a forecast has a number for each time")
+        raise DataError("a forecast is one number, or with sampling times, a list of one number for each")
 
 
 def flaw_of_final(portfolio: Portfolio, final: Final, most: int, threshold: float) -> str:

@@ -105,7 +105,7 @@ class Transcript:
             if not (records and all(isinstance(r, dict) for r in records) and records[0].get("type") == "start"):
                 raise DataError("this is not an episode's transcript")
             if records[0].get("format") != FORMAT:
-                raise DataError(f"its format is {records[0].get('format')}, and this version reads {FORMAT}")
+                raise DataError(f"its format is {records[0].get('format')!r}, and this version reads {FORMAT}")
             try:
                 start = _Start.model_validate(records[0])
             except ValidationError as error:
