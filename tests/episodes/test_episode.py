@@ -157,6 +157,19 @@ def test_free_parameters_are_fitted_to_the_episodes_readings_alone():
     assert (result.weak_success, result.same_form, result.strict_success) == (True, True, False)
 
 
+@pytest.mark.parametrize(
+    "answer", ["where(x <= 9,\n 2.71875*x*n, 0)", "2.71875*x*n  # so a = 1", "param a; a*x*n;", "a = 2.71875\na*x*n"]
+)
+def test_a_lone_readout_need_not_be_named(answer):
+    game = episode(protocol="fixed")
+    assert game.step(final(answer)).reward > 0.9
+
+
+@pytest.mark.parametrize("answer", ["", "param a", "param a; speed = a*x"])
+def test_an_answer_that_lacks_a_readout_is_told_its_name(answer):
+    assert "the readout y is not predicted" in episode().step(final(answer)).reply["message"]
+
+
 def test_a_law_that_holds_only_in_range_loses_its_extrapolation_score_alone():
     game = episode()
     game.step(final("2.71875*n*min(max(x, 1), 3)"))
@@ -181,6 +194,12 @@ def test_a_briefing_is_the_same_for_both_twins(rules):
             first, second = (Episode(world, terms, 7).briefing for world in original.family.worlds)
             assert first == second and ("branches" in first) == (setting == "identification")
             assert "counterfactual" not in json.dumps(first).lower()
+
+
+def test_the_briefing_states_the_rules_whose_breach_ends_a_paper_episode():
+    assert "FOR EACH TIME" in episode(DECAY, rules="paper").briefing["instructions"]
+    assert "OTHER" in episode(rules="paper").briefing["instructions"]
+    assert "each parameter needs a value" in episode(rules="paper", protocol="prior-only").briefing["instructions"]
 
 
 def test_one_branch_is_the_law_and_the_standard_rules_shuffle_them():

@@ -27,7 +27,7 @@ _SETTINGS = {
     "Answer with a full predictor, not with s.",
 }
 _PROTOCOLS = {
-    "prior-only": "There are no observations, so your first action must be final.",
+    "prior-only": "There are no observations, so your first action must be final, and each parameter needs a value.",
     "fixed": "The observations are given, so your first action must be final.",
     "adaptive": 'To experiment, send {"kind": "experiment", "experiment": {"intent": TEXT, "apparatus": NAME, '
     '"controls": {NAME: VALUE}, "readouts": [NAME]}}, with every control.',
@@ -38,9 +38,9 @@ _RUNS = (
 )
 _FINAL = 'To answer, send {"kind": "final", "final": {"parameters": ANSWER, "explanation": TEXT}}.'
 _PORTFOLIO = (
-    '{need} "portfolio": {{"hypotheses": [{{"hypothesis_id": ID, "statement": TEXT, "confidence": P}}]}}. With it, an '
-    'experiment needs 2 to {most} hypotheses whose confidences sum to 1, and "forecasts": {{ID: {{READOUT: READING}}}} '
-    "in its block."
+    '{need} "portfolio": {{"hypotheses": [{{"hypothesis_id": ID, "statement": TEXT, "confidence": P}}]}}, with '
+    "distinct ids, none of them OTHER. With it, an experiment needs 2 to {most} hypotheses whose confidences sum to 1, "
+    'and in its block "forecasts": {{ID: {{READOUT: {forecast}}}}}, for each hypothesis and each requested readout.'
 )
 _STOPPING = "You may experiment while every confidence is below {0:g}, and answer once one has reached it."
 _TEXT = (
@@ -91,7 +91,8 @@ def _instructions(family: Family, terms: Terms) -> str:
         setting = "The system follows one of the two branches. Answer with a full program."
     need = "Every action has a" if terms.paper else "An action may have a"
     parts = [_GOALS[family.kind], setting, _PROTOCOLS[terms.protocol], _RUNS * bool(adaptive and public.time), _FINAL]
-    parts += [_PORTFOLIO.format(need=need, most=public.max_hypotheses)]
+    forecast = "[A NUMBER FOR EACH TIME]" if public.time else "NUMBER"
+    parts += [_PORTFOLIO.format(need=need, most=public.max_hypotheses, forecast=forecast)]
     parts += [_STOPPING.format(public.confidence_threshold) * adaptive]
     if terms.paper:
         parts += ["An action that is malformed or breaks these rules ends the episode as a failure."]
