@@ -12,7 +12,7 @@ def test_every_shipped_card_passes_and_is_named_after_its_file():
     assert [found.card for found in checks] == [world.card.name for world in worlds.load_worlds("all:original")]
 
 
-@pytest.mark.parametrize("text", [LINE, DECAY, NOISY])
+@pytest.mark.parametrize("text", [LINE, DECAY, NOISY, LINE.replace('"A count"', '"A count", unit = ""')])
 def test_a_sound_card_passes_and_is_written_back_whole(tmp_path, text):
     worlds.write_card(family(text).card, tmp_path / "card.toml")
     assert read_card(tmp_path / "card.toml") == family(text).card
@@ -29,6 +29,10 @@ def test_a_sound_card_passes_and_is_written_back_whole(tmp_path, text):
         (LINE, 'name = "n"', 'name = "y"', "used twice"),
         (LINE, 'name = "line"', 'name = "../line"', "name"),
         (LINE, "budget = 5", 'law = "y = x"', "public.law"),
+        (LINE, '"A gauge"', '" "', "public.title: this must not be blank"),
+        (LINE, 'name = "n"', 'name = "\u00b5"', "so name it \u03bc"),
+        (LINE, "y = slope", "const n = 2; y = slope", "n is a control"),
+        (LINE, 'unit = "s"', 'unit = ""', "units do not agree"),
         (LINE, "slope*x*n", "slope*x*m", "m is not declared"),
         (LINE, "y = slope", "output z = slope", "readout y is not predicted"),
         (LINE, 'before = "x"', 'before = "slope*x"', "occurs 0 time"),

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from unsatz_jax.language.differentials import is_differential_name
+from unsatz_jax.language.syntax import standardise
 
 MAX_BUDGET = 10_000
 MutationKind = Literal["constant", "exponent", "transform", "interaction", "warp", "added_term", "removed_term"]
@@ -14,6 +15,8 @@ _KEYWORDS = ("pi", "_", "param", "const", "input", "state", "output", "jump", "o
 def _usable(name: str) -> str:
     if not name.isidentifier() or name in _KEYWORDS or is_differential_name(name):
         raise ValueError(f"{name!r} cannot be a name in a program")
+    if name != standardise(name):
+        raise ValueError(f"a program reads {name!a} as {standardise(name)!a}, so name it {standardise(name)}")
     return name
 
 
@@ -35,6 +38,7 @@ def first_problem(error: ValidationError) -> str:
     problem = min(error.errors(include_url=False), key=lambda found: found["type"] != "extra_forbidden")
     place = ".".join(str(part)[:50] for part in problem["loc"])
     message = "this key is not known" if problem["type"] == "extra_forbidden" else problem["msg"]
+    message = message.replace("String should match pattern '\\S'", "this must not be blank")
     return f"{place}: " * bool(place) + message.removeprefix("Value error, ")
 
 

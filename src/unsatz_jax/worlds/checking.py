@@ -54,7 +54,7 @@ def _conditions(family: Family) -> Iterator[str]:
 def with_units(card: Card, program: Program) -> Program:
     """The law with the card's units, and with no unit on any constant or hidden state that declares none."""
     public = card.public
-    units = {item.name: item.unit for item in (*public.controls, *public.readouts)}
+    units = {item.name: item.unit.strip() or "1" for item in (*public.controls, *public.readouts)}
 
     def given(items: Any, default: str | None) -> Any:
         return tuple(replace(item, unit=units.get(item.name) or item.unit or default) for item in items)

@@ -56,6 +56,9 @@ class Family:
             check_interface(public, law)
         except UnsatzError as error:
             raise DataError(f"hidden.law: {error}") from None
+        given = {variable.name for variable in law.inputs}
+        for name in (c.name for c in public.controls if c.numeric and c.name not in given):
+            raise DataError(f"hidden.law: {name} is a control, so the law cannot define it. Use another name.")
         if public.time and not law.states:
             raise DataError("hidden.law: a world with [public.time] needs equations such as dx/dt = ...")
         ranges = {c.name: c.bounds for c in public.controls if c.numeric and len(c.values) > 1}
