@@ -42,8 +42,8 @@ def test_a_printed_card_can_be_edited_and_checked(unsatz):
 
 
 def test_a_person_can_slip_quit_and_resume(typed):
-    code, out, _ = typed("play line.toml --out run", "x=1 n=4", "x = 30", "x=two", "what", "x=3", "quit")
-    assert code == 1 and "x must be between" in out and "[3 left]" in out
+    code, out, _ = typed("play line.toml --out run", "x=1 n=4", "x = 30", "x=two", "what", "x=1 x=2", "x=3", "quit")
+    assert code == 1 and "x must be between" in out and "x is given twice" in out and "[3 left]" in out
     assert "original" not in out and "counterfactual" not in out
     answer = "param a, p; y = a*n*x^p"
     code, out, _ = typed("play line.toml --out run --json", f"fit {answer}", "submit y = (", f"submit {answer}")
@@ -57,6 +57,13 @@ def test_a_person_can_schedule_a_control(typed):
     assert code == 0 and "feed=[[0.0, 1.0], [2.0, 0.0]]" in out and "scored" in out
 
 
+def test_a_person_is_shown_what_the_papers_rules_need_and_only_commands_that_work(typed):
+    out = typed("play ohm_circuit --rules paper --out paper")[1]
+    assert "resistor_circuit" in out and "Suggested" in out and "submit PROGRAM" not in out
+    assert "run an experiment" not in out + typed("play line.toml --protocol fixed --out fixed")[1]
+    assert "changes up to 8 times" in typed("play decay.toml --out run")[1]
+
+
 def test_a_list_of_actions_is_a_player(typed):
     Path("moves.jsonl").write_text("\n".join(map(json.dumps, [experiment(x=1, n=1), final("2.71875*x*n")])))
     played = json.loads(typed("play line.toml --player moves.jsonl --out run --repeats 3 --json")[1])
@@ -65,6 +72,12 @@ def test_a_list_of_actions_is_a_player(typed):
         ("original", 100),
     ]
     assert json.loads(typed("replay run --json")[1]) == played
+
+
+def test_a_listed_action_that_is_refused_is_reported_once_by_its_line(typed, caplog):
+    Path("moves.jsonl").write_text("\n" + "\n".join(map(json.dumps, [experiment(x="1", n=1), final("x*n")])))
+    assert typed("play line.toml --player moves.jsonl --out run")[0] == 0
+    assert caplog.messages == ["moves.jsonl, line 2: INVALID_SETUP 'x takes a number'"]
 
 
 def test_a_killed_run_resumes_without_asking_for_an_action_twice(typed):

@@ -18,3 +18,5 @@ def print_public(card: dict[str, Any]) -> None:
     print_table(rows)
     if time := card["time"]:
         say("A run lasts {duration:g} {unit}, with up to {max_samples} samples.".format(**time))
+        if any(c["varies"] for c in card["controls"]):
+            say(f"A control that may vary changes up to {time['max_changes']} times in a run.")

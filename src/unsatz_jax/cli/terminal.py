@@ -13,14 +13,11 @@ from unsatz_jax.episodes.episode import Episode
 from unsatz_jax.errors import DataError, UnsatzError
 from unsatz_jax.worlds.oracle import Rejection, checked_setup
 
-_HELP = """\
-  {example}
-                    run an experiment; a control that you leave out keeps its last value{runs}
-  fit PROGRAM       try a draft, as in: fit param a; {readout} = a*{control}
-  submit PROGRAM    answer, and end the episode
-  data, card, help, quit
-  {{...}}             any action as JSON, which the paper's rules need for their portfolios"""
-_RUNS = "\n                    times=1,2,5 chooses the samples; NAME=0:1,5:2 changes a control from 1 to 2 at t = 5"
+_EXPERIMENT = "  {}\n                    run an experiment; a control that you leave out keeps its last value"
+_RUNS = "                    times=1,2,5 chooses the samples; NAME=0:1,5:2 changes a control from 1 to 2 at t = 5"
+_FIT = "  fit PROGRAM       try a draft, as in: fit param a; {} = a*{}"
+_SUBMIT = "  submit PROGRAM    answer, and end the episode"
+_OTHERS = "  {...}             any action as JSON, on one line\n  data, card, help, quit"
 
 
 def _show_card(card: dict[str, Any]) -> None:
@@ -30,14 +27,18 @@ def _show_card(card: dict[str, Any]) -> None:
     budget = "no limit" if card["budget"] is None else card["budget"]
     say("\nRules: {rules}, {setting}, {protocol}. ".format(**card) + f"Experiments: {budget}.")
     if card["rules"] == "paper":
-        say(card["instructions"])
+        say(f"{card['instructions']} The apparatus is {card['apparatus_name']}.")
+    for condition in card.get("suggested_conditions", ()):
+        say(f"Suggested: {json.dumps(condition)}")
 
 
 def _show_help(card: dict[str, Any]) -> None:
     example = " ".join(f"{c['name']}={(c['allowed_values'] or [c['maximum']])[0]}" for c in card["controls"])
-    names = {"readout": card["readouts"][0]["name"], "control": card["controls"][0]["name"]}
-    say(_HELP.format(example=example, runs=_RUNS * bool(card["time"]), **names))
-    say(card["answers"]["text"])
+    control = next(c["name"] for c in card["controls"] if not isinstance((c["allowed_values"] or [0])[0], str))
+    short = card["rules"] != "paper"  # the short commands have no portfolio
+    lines = [_EXPERIMENT.format(example), _RUNS * bool(card["time"])] * (short and card["protocol"] == "adaptive")
+    lines += [_FIT.format(card["readouts"][0]["name"], control), _SUBMIT * short, _OTHERS, card["answers"]["text"]]
+    say("\n".join(filter(None, lines)))
 
 
 def _show_data(observations: list[dict[str, Any]]) -> None:
@@ -70,6 +71,8 @@ def _experiment(line: str, episode: Episode) -> dict[str, Any]:
     if before or not parts:
         raise DataError("that is no command. Type help to see them.")
     for name, text in zip(parts[::2], parts[1::2], strict=True):
+        if parts[::2].count(name) > 1:
+            raise DataError(f"{name} is given twice")
         try:
             value: Any = text if name in texts else [[float(x) for x in item.split(":")] for item in text.split(",")]
         except ValueError:

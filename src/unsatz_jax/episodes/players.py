@@ -1,5 +1,6 @@
 """Scripted players from files."""
 
+import logging
 import runpy
 import sys
 from pathlib import Path
@@ -15,8 +16,7 @@ def load_player(source: str) -> Player:
     file, _, name = source.rpartition(":") if ".py:" in source else (source, "", "play")
     text = read_text(file)
     if not file.endswith(".py"):
-        lines = [line for line in text.split("\n") if line.strip()]
-        return lambda _, history: lines[len(history)] if len(history) < len(lines) else None
+        return _reciting(file, text)
     sys.path.insert(0, str(Path(file).resolve().parent))  # as when Python runs a script
     try:
         player: Any = runpy.run_path(file).get(name)
@@ -25,3 +25,19 @@ def load_player(source: str) -> Player:
     if not callable(player):
         raise DataError(f"{file} needs a function {name}(briefing, history) that returns an action")
     return player  # type: ignore[no-any-return]
+
+
+def _reciting(file: str, text: str) -> Player:
+    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    warned: set[str] = set()
+
+    def play(_: dict[str, Any], history: list[dict[str, Any]]) -> str | None:
+        # A file cannot read its replies, so its author is told of a line that gave no data.
+        if 0 < len(history) <= len(lines) and (reply := history[-1]["reply"])["status"] != "VALID":
+            warning = f"{file}, line {lines[len(history) - 1][0]}: {reply['status']} {reply['message']!r}"
+            if warning not in warned:
+                warned.add(warning)
+                logging.getLogger(__name__).warning(warning)
+        return lines[len(history)][1] if len(history) < len(lines) else None
+
+    return play
