@@ -10,10 +10,14 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import lru_cache
 from importlib.metadata import version
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from unsatz_jax.data.files import needing
 from unsatz_jax.errors import DataError
+
+if TYPE_CHECKING:
+    from unsatz_jax.engine.batch import Capacity
+    from unsatz_jax.engine.runtime import Layout
 
 #: A `distributed.Client`, a scheduler's address, or None for this process.
 ClusterLike = Any
@@ -86,6 +90,17 @@ def spread(
         yield from ((job, lost(job)) for job in killers)
     elif killers:
         raise DataError(f"the job {str(killers[0])[:200]} has no result: {KILLER}")
+
+
+def capacity_of(client: Any, layout: "Layout | None" = None) -> "Capacity":
+    """What a cluster offers, or with no client this machine. One worker speaks for all; ours may have no GPU."""
+    from unsatz_jax.engine.batch import Capacity
+
+    ((_, one),) = spread(Capacity.here, [layout], client)
+    if client is None:
+        return one
+    threads = list(client.nthreads().values()) or [1]  # the one that answered may have died since
+    return Capacity(one.layout, *(sum(min(count, most) for count in threads) for most in one[1:]))
 
 
 def _attempt(client: Any, run: str, jobs: list[Job]) -> Generator[tuple[Job, Any], None, list[Job]]:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from importlib.metadata import version
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from unsatz_jax.analysis.cluster import KILLER, ClusterLike, capacity_of, connected, spread
 from unsatz_jax.analysis.fit import fit_comparing
 from unsatz_jax.analysis.fit_result import FitResult
 from unsatz_jax.analysis.options import check_effort
@@ -20,7 +21,8 @@ from unsatz_jax.data.files import PathLike
 from unsatz_jax.data.journal import Journal
 from unsatz_jax.data.programs import Entry, ProgramsLike, load_entries
 from unsatz_jax.data.tables import TableLike, write_csv
-from unsatz_jax.engine.batch import run_in_chunks
+from unsatz_jax.engine.batch import in_chunks, on_idle_worker, share_out
+from unsatz_jax.engine.kernels import available_workers
 from unsatz_jax.engine.runtime import Layout
 from unsatz_jax.errors import DataError, ProgramError
 from unsatz_jax.language.parser import parse
@@ -43,6 +45,7 @@ def score(
     scale: ColumnScaling = "none",
     out: PathLike | None = None,
     layout: str | None = None,
+    cluster: ClusterLike = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> pd.DataFrame:
     """Fit every program to the same cells, and rank them by BIC.
@@ -57,6 +60,7 @@ def score(
         out: a CSV file for the ranking. Results are saved beside it as they finish, and the same call
             takes up an interrupted run.
         layout: "serial" or "wide"; by default the one that suits the device.
+        cluster: a Dask client or its scheduler's address, to fit the programs there.
         progress: called with the number of programs done and their total.
 
     The other arguments are those of `fit`.
@@ -92,13 +96,8 @@ def score(
 
     report = progress or (lambda done, total: None)
     report(len(scores), len(parsed))
-    for chunk, results in run_in_chunks(
-        lambda chunk, worker: scorer.score([program for _, program in chunk], worker),
-        pending,
-        len(dataset.table),
-        None if layout is None else Layout(layout),
-    ):
-        finished = {source: result for (source, _), result in zip(chunk, results, strict=True)}
+    for chunk, results in _fit_all(scorer, dict(pending), None if layout is None else Layout(layout), cluster):
+        finished = dict(zip(chunk, results, strict=True))
         if journal:
             journal.add({keys[source]: asdict(result) for source, result in finished.items()})
         scores |= finished
@@ -110,6 +109,32 @@ def score(
         write_csv(_for_csv(ranking), out)
         journal.discard()
     return ranking
+
+
+def _fit_all(
+    scorer: Scorer, programs: Mapping[Program | str, Program], layout: Layout | None, cluster: ClusterLike
+) -> Iterator[tuple[Sequence[Program | str], list[Score]]]:
+    """Chunks of the programs' sources with their scores, as they finish."""
+    with connected(cluster) as client:
+        capacity = capacity_of(client, layout)
+        chunks = in_chunks(list(programs), len(scorer.dataset.table), capacity)
+        if client is None:
+            yield from share_out(
+                lambda chunk, worker: scorer.score([programs[source] for source in chunk], worker),
+                chunks, available_workers(layout),
+            )  # fmt: skip
+        else:
+            yield from spread(
+                _on_cluster, chunks, client, (scorer, capacity.layout),
+                parts=lambda chunk: [[source] for source in chunk],
+                lost=lambda _: [Score("solver_failed", message=KILLER)],
+            )  # fmt: skip
+
+
+def _on_cluster(sources: Sequence[Program | str], scorer: Scorer, layout: Layout) -> list[Score]:
+    """Programs are parsed again here, since text is much smaller to send than its trees."""
+    programs = [parse(source) if isinstance(source, str) else source for source in sources]
+    return on_idle_worker(scorer.score, programs, layout)
 
 
 def refit(

@@ -1,8 +1,10 @@
 """The rules under which every program of a ranking is fitted and judged."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -41,6 +43,11 @@ class Scorer:
     targets: list[Target]
     starts: int
     seed: int
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A dataset's caches cannot be pickled, so a cluster's workers build it again from its table."""
+        makers = [dataset and _maker(dataset) for dataset in (self.dataset, self.held_out)]
+        return _rebuilt, (makers, self.dataset.spreads, self.targets, self.starts, self.seed)
 
     def fingerprint(self) -> str:
         tables = [dataset.fingerprint() for dataset in (self.dataset, self.held_out) if dataset]
@@ -141,6 +148,21 @@ class Scorer:
             scores[i] = replace(scores[i], test_sse=solution.sse)
             if math.isnan(solution.sse):
                 scores[i] = scores[i].remarking(f"held-out data: {OUTCOMES[solution.fate][0]}")
+
+
+def _maker(dataset: Dataset) -> Callable[[], Dataset]:
+    columns = dataset.columns
+    return partial(
+        Dataset, dataset.table, time=columns.time, by=columns.by, rename=columns.renamed, weights=columns.weights,
+        scale=dataset.scale,
+    )  # fmt: skip
+
+
+def _rebuilt(makers: list[Any], spreads: dict[Target, float], *rules: Any) -> Scorer:
+    dataset, held_out = (make and make() for make in makers)
+    for each in filter(None, (dataset, held_out)):
+        each.spreads = spreads
+    return Scorer(dataset, held_out, *rules)
 
 
 def _fitted_value(params: dict[str, float], name: str, run: str | None, fitted_runs: list[str]) -> float:

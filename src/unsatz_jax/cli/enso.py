@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from unsatz_jax.cli.common import AsJson, Seed, check_outputs, print_json, use_compilation_cache
+from unsatz_jax.cli.common import AsJson, Cluster, Seed, check_outputs, print_json, use_compilation_cache
 from unsatz_jax.cli.display import print_table, printable, progress_bar
 from unsatz_jax.cli.enso_data import fetch, indices
 
@@ -47,12 +47,13 @@ def grade(
     trust: Trust = False,
     time_limit: TimeLimit = 1200.0,
     memory_limit: MemoryLimit = 4.0,
+    cluster: Cluster = None,
     as_json: AsJson = False,
 ) -> None:
     """Give models the exam's scores."""
     # Starting a GPU takes longer than grading a few models.
     collections = [model for model in models if os.path.exists(model) and not model.endswith(".uz")]  # noqa: PTH110
-    use_compilation_cache(gpu=bool(params or collections) or len(models) >= 64)
+    use_compilation_cache(gpu=cluster is None and (bool(params or collections) or len(models) >= 64))
     _check_outputs([out, report], [params, *models], obs)
     from unsatz_jax import enso
     from unsatz_jax.data.tables import write_csv
@@ -61,7 +62,7 @@ def grade(
     with progress_bar("Grading", least=16) as progress:
         grades = enso.grade_many(
             models, obs, params=params, seed=seed, seeds=seeds, evidence=bool(report), progress=progress,
-            isolation=enso.Isolation(trust, time_limit, memory_limit),
+            isolation=enso.Isolation(trust, time_limit, memory_limit), cluster=cluster,
         )  # fmt: skip
     standings, lone = enso.standings(grades), len(grades) == 1 and not params
     if as_json:

@@ -9,6 +9,7 @@ import typer
 from unsatz_jax.cli.common import (
     AsJson,
     By,
+    Cluster,
     DataFile,
     Map,
     Scale,
@@ -49,11 +50,12 @@ def score(
     scale: Scaling = Scale.none,
     top: Annotated[int, typer.Option(metavar="N", min=0, help="The rows to show.")] = 10,
     plot: Annotated[Path | None, typer.Option(metavar="F.png", help="Draw the fit of the best program.")] = None,
+    cluster: Cluster = None,
     as_json: AsJson = False,
 ) -> None:
     """Fit many programs to one table, and rank them by BIC."""
     check_outputs([out, plot], [programs, data, test])
-    use_compilation_cache()
+    use_compilation_cache(gpu=cluster is None)
     from unsatz_jax.analysis.score import refit, score
 
     options: dict[str, Any] = {"time": time, "by": by, "weights": weights, "scale": scale.value}
@@ -62,7 +64,7 @@ def score(
         with progress_bar("Fitting") as progress:
             ranking = score(
                 programs, data, targets=listed(targets), test=test, starts=starts, seed=seed, out=out,
-                progress=progress, **options,
+                cluster=cluster, progress=progress, **options,
             )  # fmt: skip
     except KeyboardInterrupt:
         print("Interrupted. Run the same command to go on." if out else "Interrupted.", file=sys.stderr)

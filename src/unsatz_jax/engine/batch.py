@@ -1,11 +1,13 @@
 """Sharing a long list of programs among all cores or GPUs, a chunk at a time."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from functools import cache
 from queue import SimpleQueue
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
-from unsatz_jax.engine.kernels import Worker, available_workers
+from unsatz_jax.engine.kernels import Worker, available_workers, lone_worker
 from unsatz_jax.engine.runtime import Layout
 
 Item = TypeVar("Item")
@@ -15,18 +17,53 @@ Result = TypeVar("Result")
 _CHUNK = {Layout.SERIAL: (64, 50_000), Layout.WIDE: (2048, 20_000_000)}
 
 
-def run_in_chunks(
-    function: Callable[[Sequence[Item], Worker], Result], items: Sequence[Item], rows: int, layout: Layout | None = None
-) -> Iterator[tuple[Sequence[Item], Result]]:
-    """Each chunk with its result, as they finish."""
-    workers = available_workers(layout)
-    most, cells = _CHUNK[workers[0].layout]
-    chunks_each = 4 if workers[0].layout is Layout.SERIAL else 1
-    size = max(1, min(most, cells // rows, -(-len(items) // (chunks_each * len(workers)))))
+class Capacity(NamedTuple):
+    """What a machine or a cluster offers, by which jobs are sized."""
+
+    layout: Layout
+    workers: int  # jobs at once on its devices
+    devices: int
+    cores: int
+
+    @staticmethod
+    def here(layout: Layout | None = None) -> "Capacity":
+        workers = available_workers(layout)
+        return Capacity(workers[0].layout, len(workers), len({w.device for w in workers}), lone_worker().threads)
+
+
+def in_chunks(items: Sequence[Item], rows: int, capacity: Capacity) -> list[Sequence[Item]]:
+    most, cells = _CHUNK[capacity.layout]
+    chunks_each = 4 if capacity.layout is Layout.SERIAL else 1
+    size = max(1, min(most, cells // rows, -(-len(items) // (chunks_each * capacity.workers))))
     # From both ends in turn: the list is sorted by size, so different kernels then compile side by side.
     chunks = [items[first : first + size] for first in range(0, len(items), size)]
-    chunks = [chunks[i // 2] if i % 2 else chunks[-1 - i // 2] for i in range(len(chunks))]
-    return share_out(function, chunks, workers)
+    return [chunks[i // 2] if i % 2 else chunks[-1 - i // 2] for i in range(len(chunks))]
+
+
+class _Crew:
+    """Workers that each take one job at a time, from whichever thread brings it."""
+
+    def __init__(self, workers: Sequence[Worker]) -> None:
+        self._idle: SimpleQueue[Worker] = SimpleQueue()
+        for worker in workers:
+            self._idle.put(worker)
+
+    def run(self, function: Callable[[Item, Worker], Result], job: Item) -> Result:
+        worker = self._idle.get()
+        try:
+            return function(job, worker)
+        finally:
+            self._idle.put(worker)
+
+
+_standing_crew, _standing_lock = cache(lambda layout: _Crew(available_workers(layout))), threading.Lock()
+
+
+def on_idle_worker(function: Callable[[Item, Worker], Result], job: Item, layout: Layout) -> Result:
+    """Run a job on the next free core or GPU of this process. For threads that are not ours, such as Dask's."""
+    with _standing_lock:
+        crew = _standing_crew(layout)
+    return crew.run(function, job)
 
 
 def share_out(
@@ -39,21 +76,11 @@ def share_out(
 
     At the end `abandon` is called on every job, so that an interruption need not wait for long ones.
     """
-    idle: SimpleQueue[Worker] = SimpleQueue()
-    for worker in workers:
-        idle.put(worker)
-
-    def run(job: Item) -> tuple[Item, Result]:
-        worker = idle.get()
-        try:
-            return job, function(job, worker)
-        finally:
-            idle.put(worker)
-
-    pool = ThreadPoolExecutor(len(workers))
+    crew, pool = _Crew(workers), ThreadPoolExecutor(len(workers))
     try:
-        for future in as_completed(pool.submit(run, job) for job in jobs):
-            yield future.result()
+        futures = {pool.submit(crew.run, function, job): job for job in jobs}
+        for future in as_completed(futures):
+            yield futures.pop(future), future.result()
     finally:
         for job in jobs:
             abandon(job)

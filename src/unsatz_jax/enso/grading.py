@@ -10,13 +10,15 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from unsatz_jax.analysis.cluster import KILLER, ClusterLike, capacity_of, connected, spread
 from unsatz_jax.analysis.options import check_seed
 from unsatz_jax.data.tables import TableLike
-from unsatz_jax.engine.batch import share_out
-from unsatz_jax.engine.kernels import Worker
+from unsatz_jax.engine.batch import on_idle_worker, share_out
+from unsatz_jax.engine.kernels import Worker, available_workers, lone_worker
 from unsatz_jax.engine.runtime import Layout, engine_settings
 from unsatz_jax.enso.draws import SEGMENTS
 from unsatz_jax.enso.entrants import Entrant, ModelLike, ModelsLike, load_entrants, load_one
+from unsatz_jax.enso.fleet import Member
 from unsatz_jax.enso.jobs import Job, cpu_workers, plan
 from unsatz_jax.enso.observations import Observations
 from unsatz_jax.enso.protocol import GATE_MONTHS, RUN_MONTHS, SMOOTHER_TESTS, Runs
@@ -67,6 +69,7 @@ def grade_many(
     evidence: bool = False,
     progress: Callable[[int, int], None] | None = None,
     layout: Layout | None = None,
+    cluster: ClusterLike = None,
 ) -> list[Grade]:
     """Grade any number of models on the same noise. Each gets a `Grade`, in order, whatever is wrong with it.
 
@@ -76,15 +79,16 @@ def grade_many(
         evidence: keep the curves and reconstructions that a report draws, about 0.2 MB for each model.
         progress: called with the number of grades that are done, and the number in all.
         layout: by default, the one that suits the device.
+        cluster: a Dask client or its scheduler's address, to grade programs there. Submission folders stay here.
 
     The other arguments are those of `grade`.
     """
-    return _grade(load_entrants(models, params), obs, seed, seeds, isolation, evidence, progress, layout)
+    return _grade(load_entrants(models, params), obs, seed, seeds, isolation, evidence, progress, layout, cluster)
 
 
 def _grade(
     entrants: list[Entrant], obs: ObservationsLike, seed: int, count: int, isolation: Isolation, evidence: bool,
-    progress: Callable[[int, int], None] | None = None, layout: Layout | None = None,
+    progress: Callable[[int, int], None] | None = None, layout: Layout | None = None, cluster: ClusterLike = None,
 ) -> list[Grade]:  # fmt: skip
     check_seed(seed)
     if not 1 <= count <= MAX_SEEDS:
@@ -99,9 +103,8 @@ def _grade(
     exam = _Exam(observations, Truth.of(observations), seed, evidence)
 
     def finished() -> Iterator[tuple[int, int, _Outcome]]:
-        for jobs, workers in plan(members, seeds, layout):
-            for job, found in share_out(exam.of_fleet, jobs, workers):
-                yield from ((i, job.seed, outcome) for i, outcome in zip(job.positions, found, strict=True))
+        for job, found in _of_programs(exam, members, seeds, layout, cluster):
+            yield from ((i, job.seed, outcome) for i, outcome in zip(job.positions, found, strict=True))
         if turns := [(i, Submission(folder, isolation), seed) for seed in seeds for i, folder in folders.items()]:
             results = share_out(exam.of_submission, turns, cpu_workers(len(turns)), lambda turn: turn[1].stop.set())
             yield from ((position, seed, outcome) for (position, _, seed), outcome in results)
@@ -112,6 +115,26 @@ def _grade(
         if progress:
             progress(done, (len(members) + len(folders)) * count)
     return [_summed_up(entrant, found, seeds, observations) for entrant, found in zip(entrants, outcomes, strict=True)]
+
+
+def _of_programs(
+    exam: "_Exam", members: dict[int, Member], seeds: tuple[int, ...], layout: Layout | None, cluster: ClusterLike
+) -> Iterator[tuple[Job, list[_Outcome]]]:
+    with connected(cluster) as client:
+        planned = plan(members, seeds, layout, capacity_of(client))
+        if client is None:
+            for chosen, jobs in planned.items():
+                workers = available_workers(chosen) if chosen is Layout.WIDE else cpu_workers(len(jobs))
+                yield from share_out(exam.of_fleet, jobs, workers)
+        else:
+            jobs = [job.trimmed() for jobs in planned.values() for job in jobs]
+            yield from spread(_on_cluster, jobs, client, (exam,), parts=Job.singly, lost=lambda _: [_Outcome(KILLER)])
+
+
+def _on_cluster(job: Job, exam: "_Exam") -> list[_Outcome]:
+    if job.fleet.layout is Layout.WIDE:
+        return on_idle_worker(exam.of_fleet, job, Layout.WIDE)
+    return exam.of_fleet(job, replace(lone_worker(), threads=1))  # the other cores have Dask's other threads
 
 
 def _summed_up(entrant: Entrant, outcomes: dict[int, _Outcome], seeds: tuple[int, ...], obs: Observations) -> Grade:

@@ -1,11 +1,13 @@
-"""Sharing the models and seeds of one call among cores and GPUs."""
+"""Sharing the models and seeds of one call among cores, GPUs and machines."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any
 
-from unsatz_jax.engine.kernels import Worker, available_workers, lone_worker
+from unsatz_jax.engine.batch import Capacity
+from unsatz_jax.engine.kernels import Worker, lone_worker
 from unsatz_jax.engine.runtime import Layout
 from unsatz_jax.enso.fleet import Fleet, Member, kernel_key
 
@@ -22,11 +24,27 @@ class Job:
     positions: Sequence[int]  # of its members among the entrants
     seed: int
 
+    def trimmed(self) -> "Job":
+        """The job without the parameter sets of other jobs, to send to a cluster."""
+        members: list[Member] = []
+        for family, neighbours in groupby(self.fleet.members, lambda member: member[0]):
+            sets = [index for _, index in neighbours]
+            few = replace(family, params={name: v[sets] for name, v in family.params.items()}, count=len(sets))
+            members += [(few, index) for index in range(len(sets))]
+        return replace(self, fleet=replace(self.fleet, members=members))
+
+    def singly(self) -> list["Job"]:
+        """A job for each member."""
+        return [
+            Job(replace(self.fleet, members=[member], size=1), [position], self.seed)
+            for member, position in zip(self.fleet.members, self.positions, strict=True)
+        ]
+
 
 def plan(
-    members: dict[int, Member], seeds: Sequence[int], layout: Layout | None
-) -> list[tuple[list[Job], list[Worker]]]:
-    """Lists of jobs, each with the workers for it. Only a large group with one structure gains from a GPU."""
+    members: dict[int, Member], seeds: Sequence[int], layout: Layout | None, capacity: Capacity
+) -> dict[Layout, list[Job]]:
+    """The jobs of each layout that has any. Only a large group with one structure gains from a GPU."""
     structures: dict[Any, list[int]] = defaultdict(list)
     for position, member in members.items():
         structures[kernel_key(member, unrolled=True)].append(position)
@@ -36,31 +54,30 @@ def plan(
         small = len(member[0].scheme.structure.lines) <= _MOST_UNROLLED_LINES
         unrolled = small and (layout is Layout.WIDE or len(positions) * len(seeds) >= _WORTH_UNROLLING)
         many = unrolled and len(positions) >= _WORTH_UNROLLING
-        chosen = layout or (available_workers()[0].layout if many else Layout.SERIAL)
+        chosen = layout or (capacity.layout if many else Layout.SERIAL)
         key = key if unrolled else kernel_key(member, unrolled=False)
         groups[unrolled, chosen if unrolled else Layout.SERIAL, key] += positions
 
-    cpu = lone_worker()
     fleets: dict[Layout, list[tuple[Fleet, list[int]]]] = {Layout.SERIAL: [], Layout.WIDE: []}
     for (unrolled, chosen, _), positions in groups.items():
         family = members[positions[0]][0]
         if chosen is Layout.WIDE:
             most = max(1, _WIDE_FLEET * _WIDE_STATES // (len(family.program.states) * family.substeps))
-            size = -(-len(positions) // -(-len(positions) // most))
+            count = max(-(-len(positions) // most), -(-capacity.devices // len(seeds)))  # a job for every device
+            size = -(-len(positions) // count)
         else:
-            most = min(len(positions) // (2 * cpu.threads), _SERIAL_SUBSTEPS // family.substeps)
+            most = min(len(positions) // (2 * capacity.cores), _SERIAL_SUBSTEPS // family.substeps)
             size = next((size for size in _SERIAL_FLEETS if size <= most), 1)
         for first in range(0, len(positions), size):
             some = positions[first : first + size]
             fleets[chosen].append((Fleet([members[p] for p in some], size, unrolled, chosen), some))
 
-    lists = []
-    for chosen, found in fleets.items():
-        # Seed by seed, so that each one's noise is drawn once.
-        if jobs := [Job(fleet, positions, seed) for seed in seeds for fleet, positions in found]:
-            workers = available_workers(chosen) if chosen is Layout.WIDE else cpu_workers(len(jobs))
-            lists.append((jobs, workers))
-    return lists
+    # Seed by seed, so that each one's noise is drawn once.
+    return {
+        chosen: [Job(fleet, positions, seed) for seed in seeds for fleet, positions in found]
+        for chosen, found in fleets.items()
+        if found
+    }
 
 
 def cpu_workers(jobs: int) -> list[Worker]:
