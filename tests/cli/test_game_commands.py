@@ -57,6 +57,16 @@ def test_a_person_can_schedule_a_control(typed):
     assert code == 0 and "feed=[[0.0, 1.0], [2.0, 0.0]]" in out and "scored" in out
 
 
+def test_a_range_of_times_is_not_taken_for_two_samples(typed):
+    out = typed("play decay.toml --out run", "x0=0 feed=1 times=0:4")[1]
+    assert "numbers between commas" in out and "[11 left]" not in out
+
+
+def test_the_helps_draft_can_be_fitted_where_there_are_several_readouts(typed):
+    command = "play boyle_j_tube --protocol fixed --out run"
+    assert "root mean square" in typed(command, typed(command)[1].split("as in: ")[1].split("\n")[0])[1]
+
+
 def test_a_person_is_shown_what_the_papers_rules_need_and_only_commands_that_work(typed):
     out = typed("play ohm_circuit --rules paper --out paper")[1]
     assert "resistor_circuit" in out and "Suggested" in out and "submit PROGRAM" not in out

@@ -15,7 +15,7 @@ from unsatz_jax.worlds.oracle import Rejection, checked_setup
 
 _EXPERIMENT = "  {}\n                    run an experiment; a control that you leave out keeps its last value"
 _RUNS = "                    times=1,2,5 chooses the samples; NAME=0:1,5:2 changes a control from 1 to 2 at t = 5"
-_FIT = "  fit PROGRAM       try a draft, as in: fit param a; {} = a*{}"
+_FIT = "  fit PROGRAM       try a draft, as in: fit param a; {}"
 _SUBMIT = "  submit PROGRAM    answer, and end the episode"
 _OTHERS = "  {...}             any action as JSON, on one line\n  data, card, help, quit"
 
@@ -37,7 +37,8 @@ def _show_help(card: dict[str, Any]) -> None:
     control = next(c["name"] for c in card["controls"] if not isinstance((c["allowed_values"] or [0])[0], str))
     short = card["rules"] != "paper"  # the short commands have no portfolio
     lines = [_EXPERIMENT.format(example), _RUNS * bool(card["time"])] * (short and card["protocol"] == "adaptive")
-    lines += [_FIT.format(card["readouts"][0]["name"], control), _SUBMIT * short, _OTHERS, card["answers"]["text"]]
+    draft = "; ".join(f"{readout['name']} = a*{control}" for readout in card["readouts"])
+    lines += [_FIT.format(draft), _SUBMIT * short, _OTHERS, card["answers"]["text"]]
     say("\n".join(filter(None, lines)))
 
 
@@ -73,14 +74,17 @@ def _experiment(line: str, episode: Episode) -> dict[str, Any]:
     for name, text in zip(parts[::2], parts[1::2], strict=True):
         if parts[::2].count(name) > 1:
             raise DataError(f"{name} is given twice")
+        if name == "times" and public.time:
+            try:
+                times = list(map(float, text.split(",")))
+            except ValueError:
+                raise DataError(f"times takes numbers between commas, not {text!r}") from None
+            continue
         try:
             value: Any = text if name in texts else [[float(x) for x in item.split(":")] for item in text.split(",")]
         except ValueError:
             raise DataError(f"{name} takes a number, not {text!r}") from None
-        if name == "times" and public.time:
-            times = [t for item in value for t in item]
-        else:
-            controls[name] = value[0][0] if name not in texts and len(value) == len(value[0]) == 1 else value
+        controls[name] = value[0][0] if name not in texts and len(value) == len(value[0]) == 1 else value
     checked_setup(public, controls, times)
     return {"kind": "experiment", "experiment": {"controls": controls, "times": times}}
 
