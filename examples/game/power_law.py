@@ -1,4 +1,4 @@
-"""A player for worlds of laws: it measures at random, and answers with a product of powers."""
+"""A player for laws under the standard rules: it measures at random, and answers with a product of powers."""
 
 from random import Random
 

@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from unsatz_jax.analysis.score import score as score
     from unsatz_jax.analysis.simulate import simulate as simulate
     from unsatz_jax.analysis.smooth import smooth as smooth
+    from unsatz_jax.discovery.discover import Discovery as Discovery
+    from unsatz_jax.discovery.discover import baselines as baselines
+    from unsatz_jax.discovery.discover import discover as discover
     from unsatz_jax.engine.model import Model as Model
     from unsatz_jax.engine.model import lower as lower
     from unsatz_jax.errors import DataError as DataError
@@ -33,6 +36,7 @@ __all__, __getattr__, __dir__ = lazy_names(
         "analysis.score": ("score",),
         "analysis.simulate": ("simulate",),
         "analysis.smooth": ("smooth",),
+        "discovery.discover": ("Discovery", "baselines", "discover"),
         "engine.model": ("Model", "lower"),
         "errors": ("DataError", "ProgramError", "SimulationError", "UnsatzError"),
         "language.parser": ("parse",),

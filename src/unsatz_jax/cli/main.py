@@ -6,7 +6,9 @@ import sys
 import typer
 
 from unsatz_jax.cli import enso, worlds
+from unsatz_jax.cli.budget import budget
 from unsatz_jax.cli.check import check
+from unsatz_jax.cli.discover import baselines, discover
 from unsatz_jax.cli.equivalent import equivalent
 from unsatz_jax.cli.fit import fit
 from unsatz_jax.cli.play import play, replay, serve
@@ -22,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (check, simulate, fit, score, smooth, equivalent, play, serve, replay):
+for command in (check, simulate, fit, score, smooth, discover, baselines, equivalent, budget, play, serve, replay):
     app.command()(command)
 app.add_typer(worlds.app, name="worlds")
 app.add_typer(enso.app, name="enso")

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from unsatz_jax.episodes.result import Result
 
 _MOST_LISTED = 20
+_PLAYER = "prior-only, fixed-search or adaptive-search; FILE.py with play(briefing, history); or JSON Lines of actions."
 
 Worlds = Annotated[list[str], typer.Argument(metavar="WORLD...", help=WORLD)]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="For the transcripts. The same command resumes there.")]
@@ -39,9 +40,8 @@ def _folder(out: Path | None) -> Path:
 def play(
     worlds: Worlds,
     out: Out = None,
-    player: Annotated[
-        str | None, typer.Option(metavar="FILE", help="FILE.py with play(briefing, history), or JSON Lines of actions.")
-    ] = None,
+    player: Annotated[str | None, typer.Option(metavar="NAME|FILE", help=_PLAYER)] = None,
+    seconds: Annotated[float, typer.Option(metavar="S", help="For a built-in player's final search.")] = 10.0,
     rules: Rules = "standard",
     setting: Setting = "discovery",
     protocol: Protocol = "adaptive",
@@ -60,7 +60,7 @@ def play(
     terms = Terms.of(rules=rules, setting=setting, protocol=protocol, budget=budget, noise=noise)
     with redirect_stdout(sys.stderr if player or as_json else sys.stdout):
         if player:
-            script, options = players.load_player(player), terms.model_dump() | {"name": Path(player).name}
+            script, options = players.load_player(player, seconds), terms.model_dump() | {"name": Path(player).name}
             with progress_bar("Playing", least=16) as progress:
                 results = run.play(
                     worlds, script, _folder(out), repeats=repeats, seed=seed, progress=progress, **options

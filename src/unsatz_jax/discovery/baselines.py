@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import combinations, islice
+from itertools import combinations, islice, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from unsatz_jax.analysis.options import check_seed
-from unsatz_jax.discovery.forms import canonical, free, is_a, parameters, places, put, refilled, rewritten, tidy
+from unsatz_jax.discovery.forms import canonical, free, is_a, parameters, places, put, refilled, rewritten, sum_of, tidy
 from unsatz_jax.discovery.interface import Interface
 from unsatz_jax.discovery.terms import Library, library_terms, monomials
 from unsatz_jax.errors import DataError
@@ -52,7 +52,7 @@ def canonical_form(program: Program) -> tuple[Any, ...]:
 
 
 def _sum_of(terms: Sequence[Expression]) -> Expression:
-    return tidy(call("add", 0.0, *(call("multiply", free(1), term) for term in terms)))
+    return sum_of(terms, repeat(1.0))
 
 
 class _Families:

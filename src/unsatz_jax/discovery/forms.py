@@ -1,7 +1,7 @@
 """Expressions whose free parameters stand in the tree with their values, which is how a search handles candidates."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from typing import Any
 
@@ -115,6 +115,10 @@ def tidy(form: Expression) -> Expression:
     if operator == "divide" and (args[0] == 0.0 or args[1] == 1.0):
         return args[0]
     return call(operator, *args)
+
+
+def sum_of(terms: Sequence[Expression], coefficients: Iterable[float]) -> Expression:
+    return tidy(call("add", 0.0, *(call("multiply", free(c), t) for t, c in zip(terms, coefficients, strict=False))))
 
 
 def _merged(operator: str, args: list[Expression]) -> Expression:

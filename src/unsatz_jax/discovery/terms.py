@@ -6,13 +6,13 @@ and an exponent p. Each gets a grid of values to be screened at, and is then fit
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import combinations_with_replacement, permutations, product
 from typing import Any
 
 import numpy as np
 
-from unsatz_jax.discovery.forms import canonical, free, parameters, rewritten, size, tidy, values_of
+from unsatz_jax.discovery.forms import args_of, canonical, free, parameters, rewritten, size, tidy, values_of
 from unsatz_jax.errors import DataError, ProgramError
 from unsatz_jax.language.expression import Expression, call, names_in
 from unsatz_jax.language.syntax import read_lone_expression
@@ -20,11 +20,21 @@ from unsatz_jax.language.syntax import read_lone_expression
 _VARIABLES, _NUMBERS = ("x", "y", "z"), ("c", "k", "p")
 TEMPLATES = (
     "1/x", "sqrt(x)", "log(x)", "x^p", "abs(x)", "exp(x)", "exp(-x)", "exp(k*x)", "sin(x)", "cos(x)", "sin(k*x)",
-    "cos(k*x)", "1/(c + x)", "x/(c + x)", "log(c + x)", "1/(c^2 + x^2)", "x^2/(c^2 + x^2)", "1/(1 + (x/c)^p)",
+    "cos(k*x)", "1/(c + x)", "x/(c + x)", "log(c + x)", "1/(c^2 + x^2)", "x/(c^2 + x^2)",
+    "x^2/(c^2 + x^2)", "1/(1 + (x/c)^p)",
     "tanh(k*x)", "1/(1 + exp(k*(x - c)))", "exp(-(k*(x - c))^2)", "max(0, x - c)", "sin(x - y)", "sin(x)*cos(y)",
     "sin(x)*cos(x)", "x/(x + y)", "sqrt(x^2 + y^2)",
 )  # fmt: skip
 _MOST_TERMS = 6000
+
+
+def _columns(terms: Sequence[Expression], samples: Mapping[str, Any]) -> Any:
+    factor = cache(lambda form: values_of(form, samples))
+    columns = np.ones((len(terms), len(next(iter(samples.values())))))
+    for column, term in zip(columns, terms, strict=True):
+        for part in args_of(term, "multiply"):
+            column *= factor(part)
+    return columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,15 +54,31 @@ class Library:
         """[term, (leaves and functions, parameters)], with the coefficient that the term would get."""
         return np.array([(size(term) + (term != 1.0), len(parameters(term)) + 1) for term in self.terms])
 
+    def at(self, samples: Mapping[str, Any]) -> "Library":
+        """The same terms on other samples, with NaN where they are undefined."""
+        moved = Library(self.terms, _columns(self.terms, samples))
+        vars(moved).update(kinds=self.kinds, sizes=self.sizes)
+        return moved
+
+    def joined(self, other: "Library") -> "Library":
+        new = [i for i, term in enumerate(other.terms) if term not in self.terms]
+        joined = Library(self.terms + [other.terms[i] for i in new], np.vstack([self.columns, other.columns[new]]))
+        # Known already, and slow to find again.
+        vars(joined)["kinds"] = np.append(self.kinds, len(self.terms) + other.kinds[new])
+        vars(joined)["sizes"] = np.vstack([self.sizes, other.sizes[new]])
+        return joined
+
     @staticmethod
     def of(terms: Sequence[Expression], samples: Mapping[str, Any]) -> "Library":
         """Those of the terms that are finite on the samples, less any that repeats an earlier one but for a factor."""
-        count = len(next(iter(samples.values())))
         with np.errstate(all="ignore"):
-            columns = np.array([np.broadcast_to(values_of(term, samples), count) for term in terms], float)
+            columns = _columns(terms, samples)
             norms = np.linalg.norm(columns, axis=1)
             sound = np.flatnonzero((norms > 1e-100) & (norms < 1e100))
-            marks = np.abs(columns[sound] @ np.random.default_rng(0).standard_normal((count, 2))) / norms[sound, None]
+            marks = (
+                np.abs(columns[sound] @ np.random.default_rng(0).standard_normal((columns.shape[1], 2)))
+                / norms[sound, None]
+            )
         kept = sound[np.sort(np.unique(marks.round(9), axis=0, return_index=True)[1])]
         return Library([terms[i] for i in kept], columns[kept])
 

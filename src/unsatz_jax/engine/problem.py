@@ -60,10 +60,13 @@ def build_problem(
     compared: Sequence[Observation],
     first_states: Mapping[str, Floats],
     *,
-    starts: int,
+    starts: int | Floats,
     seed: int,
 ) -> Problem:
-    """`compared` has an entry for each target of `rows`, and `first_states` a value for each run."""
+    """`compared` has an entry for each target of `rows`, and `first_states` a value for each run.
+
+    `starts` is their number, or the points themselves, [unknown, start].
+    """
     readouts = [call(o.scale, o.name) if o.scale else o.name for o in compared]
     noise_levels = [o.sd for o in compared if o.sd is not None]
     lowered = lower_to_tape(program, readouts + noise_levels)
@@ -111,7 +114,12 @@ def build_problem(
     subject = Subject(lowered.tape, initial, state_target, unknown_of, parameter_of, acts_in, longest_step)
     floats_per_lane = (shape.registers + 10 * shape.states + shape.params) * (1 + shape.params)
     group = 1 << max(min(_LANES[kind], _MOST_FLOATS // floats_per_lane) // columns, 1).bit_length() - 1
-    points, redraw = draw(starts, seed), partial(draw, seed=seed + 1)
+    points = (
+        np.vstack([starts, np.ones((padded - unknowns, starts.shape[1]))])
+        if isinstance(starts, np.ndarray)
+        else draw(starts, seed)
+    )
+    redraw = partial(draw, seed=seed + 1)
     return Problem(params, shape, subject, rows, schedule, scouting, group, low, high, points, unknowns, redraw)
 
 

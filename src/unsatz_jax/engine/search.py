@@ -14,7 +14,7 @@ from unsatz_jax.engine.kernels import Kernels, Worker
 from unsatz_jax.engine.plans import SECOND_LOOK, Effort, Plan, Round
 from unsatz_jax.engine.population import AGREEMENT, Population
 from unsatz_jax.engine.problem import Problem, alike
-from unsatz_jax.engine.schedule import Integers
+from unsatz_jax.engine.schedule import Floats, Integers
 from unsatz_jax.engine.solution import Solution, evaluate
 from unsatz_jax.engine.stepper import Fate
 
@@ -29,6 +29,16 @@ def search(problems: Sequence[Problem], effort: Effort, worker: Worker) -> list[
     retried = _search(again, effort, worker)
     solutions.update(zip(failed, map(retried.__getitem__, again), strict=True))
     return [solutions[problem] for problem in problems]
+
+
+def refine(problems: Sequence[Problem], plan: Plan, worker: Worker) -> list[tuple[float, Floats]]:
+    """The least cost and its point for each problem, by the explicit solver alone and without a check."""
+    populations = {problem: Population(problem) for problem in problems}
+    for group in alike(problems):
+        search, own = _Search(group[0], plan, worker, implicit=False, patient=False), [populations[p] for p in group]
+        search.prepare(own)
+        search.descend(own, plan.polish, Population.running, whole=True)
+    return [(float(p.cost.min()), p.theta[:, p.cost.argmin()]) for p in populations.values()]
 
 
 def _search(problems: Sequence[Problem], effort: Effort, worker: Worker) -> dict[Problem, Solution]:
@@ -52,24 +62,27 @@ class _Search:
     implicit: bool
     patient: bool  # the last resort, with a much larger budget of steps
 
-    def run(self, populations: list[Population]) -> dict[Problem, Solution]:
-        """Leaves out the problems that this solver cannot follow. Their starts stay where they have come to."""
+    def prepare(self, populations: list[Population]) -> None:
         if self.plan.nudging and not self.implicit:
-            self._descend(populations, self.plan.nudging, Population.to_nudge, nudge=True)
+            self.descend(populations, self.plan.nudging, Population.to_nudge, nudge=True)
         for population in populations:
             population.restart()
+
+    def run(self, populations: list[Population]) -> dict[Problem, Solution]:
+        """Leaves out the problems that this solver cannot follow. Their starts stay where they have come to."""
+        self.prepare(populations)
         for scouting in self.plan.scouting:
-            self._descend(populations, scouting, Population.running)
+            self.descend(populations, scouting, Population.running)
             populations = list(filter(self._copes, populations))
         for population in populations:
             population.agreed = len(population.within(AGREEMENT))
-        self._descend(populations, self.plan.polish, Population.finalists, whole=True)
+        self.descend(populations, self.plan.polish, Population.finalists, whole=True)
         populations = list(filter(self._copes, populations))
         solutions = self._verify(populations)
 
         # Where the coarser solver misjudged the winner, its rivals get another chance at full accuracy.
         doubted = [population for population in populations if _misjudged(population, solutions[population.problem])]
-        self._descend(doubted, SECOND_LOOK, Population.running, whole=True)
+        self.descend(doubted, SECOND_LOOK, Population.running, whole=True)
         solutions |= self._verify(doubted)
         return {p: found for p, found in solutions.items() if self.patient or found.fate != Fate.OUT_OF_STEPS}
 
@@ -80,7 +93,7 @@ class _Search:
         is_led = len(population.leaders) > 0 and not stalled[population.leaders[0]]
         return is_led and bool(stalled.mean() <= self.plan.stiff_share)
 
-    def _descend(
+    def descend(
         self,
         populations: list[Population],
         round_: Round,

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from unsatz_jax.episodes.game import Game as Game
     from unsatz_jax.episodes.game import Games as Games
     from unsatz_jax.episodes.metrics import summarise as summarise
+    from unsatz_jax.episodes.players import load_player as load_player
     from unsatz_jax.episodes.result import Result as Result
     from unsatz_jax.episodes.run import play as play
     from unsatz_jax.episodes.terms import Terms as Terms
@@ -21,6 +22,7 @@ __all__, __getattr__, __dir__ = lazy_names(
         "episode": ("Episode", "Step"),
         "game": ("Game", "Games"),
         "metrics": ("summarise",),
+        "players": ("load_player",),
         "result": ("Result",),
         "run": ("play",),
         "terms": ("Terms",),

@@ -19,7 +19,7 @@ from unsatz_jax.worlds.trials import Floats
 _CELLS = 32  # a longer run is cut into blocks, which count as independent
 _ITERATIONS, _HALVINGS = 12, 6
 _SETTLED = 2.0  # a step that gains less began within two standard errors, and so ended at the optimum
-_NOISE_STARTS = 10.0 ** np.arange(-4, 4)
+_NOISE_STARTS = 10.0 ** np.arange(-6, 8)
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,11 @@ class Readings:
 
         return np.array([np.concatenate([cells(seen, name) for seen in self.observations]) for name in self.names])
 
+    @property
+    def variances(self) -> Floats:
+        """Of each reading's noise and rounding."""
+        return self.table("noise") ** 2 + self.table("uncertainty") ** 2 / 3
+
     def predicted(self, program: Program) -> Floats:
         """[readout, sample, path]"""
         program = program if self.step else program.without_noise()
@@ -81,8 +86,8 @@ def fitted(program: Program, readings: Readings) -> tuple[Program, dict[str, flo
 def _by_ensemble(program: Program, readings: Readings) -> tuple[Program, dict[str, float]]:
     from unsatz_jax.episodes.ensemble_fit import fit_ensemble
 
-    trials, variances = readings.trials, readings.table("noise") ** 2 + readings.table("uncertainty") ** 2 / 3
-    return fit_ensemble(program, readings.predicted, readings.table(), variances, trials.run[trials.samples])
+    trials = readings.trials
+    return fit_ensemble(program, readings.predicted, readings.table(), readings.variances, trials.run[trials.samples])
 
 
 def draft_report(program: Program, readings: Readings) -> dict[str, Any]:

@@ -3,25 +3,21 @@
 from dataclasses import replace
 from functools import lru_cache
 
-from unsatz_jax.errors import DataError, ProgramError
+from unsatz_jax.errors import DataError
 from unsatz_jax.language.expression import Expression, call, replaced
 from unsatz_jax.language.parser import parse
 from unsatz_jax.language.program import Program, State
-from unsatz_jax.language.syntax import Fault, read_expression, standardise, without_comments
+from unsatz_jax.language.syntax import read_lone_expression
 from unsatz_jax.worlds.card import Mutation
-
-
-def _expression(text: str) -> Expression:
-    text = standardise(text.strip())
-    try:
-        return read_expression(without_comments(text))
-    except Fault as fault:
-        raise ProgramError(fault.reason, text, fault.offset) from None
 
 
 @lru_cache(maxsize=16)
 def apply_mutation(program: Program, mutation: Mutation) -> Program:
-    before, after, found = mutation.before and _expression(mutation.before), _expression(mutation.after), 0
+    before, after, found = (
+        mutation.before and read_lone_expression(mutation.before),
+        read_lone_expression(mutation.after),
+        0,
+    )
     if not (mutation.before or mutation.target):
         raise DataError("a mutation needs a target, or the part that it replaces (before), or both")
 

@@ -1,0 +1,95 @@
+"""`unsatz discover` and `unsatz baselines`"""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from unsatz_jax.cli.common import (
+    AsJson,
+    By,
+    DataFile,
+    Seed,
+    Time,
+    check_outputs,
+    listed,
+    print_json,
+    use_compilation_cache,
+)
+from unsatz_jax.cli.display import print_table, say
+from unsatz_jax.data.files import replacing
+
+Inputs = Annotated[list[str] | None, typer.Option(metavar="A,B", help="A law's inputs. Without them, ODEs.")]
+Targets = Annotated[list[str] | None, typer.Option(metavar="Y,Z", help="The columns to explain. Default: the others.")]
+Terms = Annotated[list[str] | None, typer.Option("--term", metavar="TEMPLATE", help="A further term, as erf(k*x).")]
+
+
+def _write(text: str, out: Path) -> None:
+    with replacing(out) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+def discover(
+    data: DataFile,
+    inputs: Inputs = None,
+    targets: Targets = None,
+    seconds: Annotated[float, typer.Option(metavar="S", help="The time limit.")] = 30.0,
+    terms: Terms = None,
+    out: Annotated[Path | None, typer.Option(metavar="F.uz", help="Write the chosen program here too.")] = None,
+    seed: Seed = 0,
+    time: Time = None,
+    by: By = None,
+    as_json: AsJson = False,
+) -> None:
+    """Search for a law or a system of ODEs that explains a table."""
+    check_outputs([out], [data])
+    use_compilation_cache(gpu=False)
+    from unsatz_jax.discovery.discover import discover
+
+    found = discover(
+        data, inputs=listed(inputs), targets=listed(targets), seconds=seconds, terms=terms or (), seed=seed, time=time,
+        by=by,
+    )  # fmt: skip
+    if as_json:
+        print_json(found.to_dict())
+    else:
+        rows = [["", "size", "sse", "bic", "form"]]
+        for each in found.front:
+            form = "; ".join(str(each.program).splitlines()[-len(each.program.predicted) :]).replace("output ", "")
+            rows.append(["*" * (each is found.choice), str(each.size), f"{each.sse:.5g}", f"{each.bic:.1f}", form])
+        print_table(rows)
+        renamed = "".join(f"\n# {name} is the column {c}" for name, c in found.columns.items() if name != c)
+        say(f"\n# Chosen from {found.candidates:,} fitted in {found.seconds:.0f} s{renamed}\n{found.program}".rstrip())
+    if out:
+        _write(str(found.program), out)
+
+
+def baselines(
+    data: DataFile,
+    inputs: Inputs = None,
+    targets: Targets = None,
+    count: Annotated[int, typer.Option(metavar="N", help="The most programs to make.")] = 1000,
+    near: Annotated[Path | None, typer.Option(metavar="PROGRAM", help="A textbook law, and its neighbours.")] = None,
+    kinds: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Only these kinds.")] = None,
+    terms: Terms = None,
+    out: Annotated[Path | None, typer.Option(metavar="F.jsonl", help="Write here, not to standard output.")] = None,
+    seed: Seed = 0,
+    time: Time = None,
+    by: By = None,
+) -> None:
+    """Make simple programs for a table, as JSON Lines for `score`."""
+    check_outputs([out], [data, near])
+    from unsatz_jax.discovery.discover import baselines
+
+    found = baselines(
+        data, inputs=listed(inputs), targets=listed(targets), count=count, near=near, kinds=listed(kinds) or None,
+        terms=terms or (), seed=seed, time=time, by=by,
+    )  # fmt: skip
+    text = "".join(json.dumps({"id": each.id, "program": str(each.program)}) + "\n" for each in found)
+    if out:
+        _write(text, out)
+        print(f"wrote {len(found):,} programs to {out}", file=sys.stderr)
+    else:
+        print(text, end="")

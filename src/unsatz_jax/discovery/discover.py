@@ -1,0 +1,142 @@
+"""Find a law or a system of ODEs in a table."""
+
+import math
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from unsatz_jax.analysis.options import check_seed
+from unsatz_jax.analysis.statistics import bic
+from unsatz_jax.data.files import for_json
+from unsatz_jax.data.programs import ProgramLike, load_program
+from unsatz_jax.data.tables import TableLike
+from unsatz_jax.discovery.baselines import KINDS, Baseline, generate_baselines
+from unsatz_jax.discovery.candidates import Candidate, Pool
+from unsatz_jax.discovery.fitter import trajectories
+from unsatz_jax.discovery.law_search import LawSearch
+from unsatz_jax.discovery.ode_search import OdeSearch
+from unsatz_jax.discovery.table import Task, read_task
+from unsatz_jax.errors import DataError, SimulationError
+from unsatz_jax.language.program import Program
+
+
+@dataclass(frozen=True)
+class Found:
+    """A program that holds its fitted values. `size` counts its leaves and functions, and `sse` is unweighted.
+
+    An ODE's `sse` and `bic` are from its fitted `initial` values, which are by state and then by experiment. The
+    program itself declares none, so that it starts from any table's first row.
+    """
+
+    program: Program
+    size: int
+    sse: float
+    bic: float
+    initial: dict[str, list[float]] = field(default_factory=dict)
+
+    def to_dict(self) -> dict[str, Any]:
+        fields: dict[str, Any] = for_json(vars(self) | {"program": str(self.program)})
+        return fields
+
+
+@dataclass(frozen=True)
+class Discovery:
+    """The choice, and from the smallest up each program that fits better than all smaller ones."""
+
+    choice: Found
+    front: list[Found]
+    candidates: int  # that were fitted
+    seconds: float
+    columns: dict[str, str]  # for each name in the programs
+
+    @property
+    def program(self) -> Program:
+        return self.choice.program
+
+    def to_dict(self) -> dict[str, Any]:
+        about = {"candidates": self.candidates, "seconds": self.seconds, "columns": self.columns}
+        return self.choice.to_dict() | {"front": [found.to_dict() for found in self.front]} | about
+
+
+def discover(
+    data: TableLike, *, inputs: Sequence[str] | None = None, targets: Sequence[str] | None = None,
+    seconds: float = 30.0, terms: Sequence[str] = (), seed: int = 0, time: str | None = None, by: str | None = None,
+) -> Discovery:  # fmt: skip
+    """With `inputs`, search for a law for the other columns. Otherwise, search for an ODE for all of them.
+
+    Args:
+        targets: the columns to explain, if not all the others.
+        seconds: the time limit. The search ends sooner once it stops gaining.
+        terms: further templates for the library, such as "erf(k*x)".
+
+    The other arguments are those of `fit`.
+    """
+    check_seed(seed)
+    if not 0 < seconds < math.inf:
+        raise DataError("--seconds is positive")
+    return _discover(read_task(data, inputs, targets, time, by), seconds, terms, seed)
+
+
+def baselines(
+    data: TableLike, *, inputs: Sequence[str] | None = None, targets: Sequence[str] | None = None, count: int = 1000,
+    near: ProgramLike | None = None, kinds: Sequence[str] | None = None, terms: Sequence[str] = (), seed: int = 0,
+    time: str | None = None, by: str | None = None,
+) -> list[Baseline]:  # fmt: skip
+    """Up to `count` different simple programs for the same task as `discover`. `near` is a textbook law for it."""
+    interface = read_task(data, inputs, targets, time, by).interface
+    given = None if near is None else load_program(near)
+    if given and (lacking := interface.samples.keys() - {*given.predicted, *(v.name for v in given.inputs)}):
+        raise DataError(f"the program for --near has no input or state {min(lacking)}")
+    return generate_baselines(interface, count, given=given, kinds=kinds or KINDS, terms=terms, seed=seed)
+
+
+def _discover(task: Task, seconds: float, terms: Sequence[str], seed: int) -> Discovery:
+    began, interface, rows = time.monotonic(), task.interface, task.rows
+    if interface.dynamic:
+        search = OdeSearch(rows, interface.targets, terms=terms, seed=seed)
+        pools = [search.run(0.97 * seconds - (time.monotonic() - began))]
+    else:
+        pools = []
+        for i, target in enumerate(interface.targets):
+            share = (0.97 * seconds - (time.monotonic() - began)) / (len(interface.targets) - i)
+            seen = rows.weights[:, i] > 0
+            inputs: Mapping[str, Any] = dict(zip(interface.inputs, rows.feeds[seen].T, strict=True))
+            law = LawSearch(inputs, target, rows.measured[seen, i], np.ones(seen.sum()), terms=terms, seed=seed)
+            pools.append(law.run(share))
+    if not all(pool.ranked() for pool in pools):
+        raise SimulationError("no candidate is defined on the data")
+    choice = _found(task, [pool.ranked()[0] for pool in pools])
+    front: list[Found] = []
+    for found in sorted(
+        [choice, *(_found(task, parts) for parts in _joint_front(pools))], key=lambda f: (f.size, f is not choice)
+    ):
+        if found is choice or (found.sse < (front[-1].sse if front else math.inf) and found.size != choice.size):
+            front.append(found)
+    return Discovery(choice, front, sum(pool.fitted for pool in pools), time.monotonic() - began, task.columns)
+
+
+def _joint_front(pools: list[Pool]) -> list[list[Candidate]]:
+    """From every target's smallest, step by step to the larger form that gains most for its size."""
+    fronts, steps = [pool.front() for pool in pools], []
+    while True:
+        steps.append([front[0] for front in fronts])
+        if not (growing := [front for front in fronts if len(front) > 1]):
+            return steps
+        max(growing, key=lambda f: math.log(f[0].sse / f[1].sse) / (f[1].size - f[0].size)).pop(0)
+
+
+def _found(task: Task, parts: list[Candidate]) -> Found:
+    interface, rows = task.interface, task.rows
+    program = interface.program([form for part in parts for form in part.forms])
+    initial = dict(zip(interface.targets, parts[0].initial, strict=True)) if interface.dynamic else {}
+    try:
+        values = trajectories(program, rows, parts[0].initial).T
+        sse = float(((values - rows.measured)[rows.weights > 0] ** 2).sum())
+    except SimulationError:
+        sse = math.inf
+    unknowns = len(program.params) + sum(map(len, initial.values()))
+    starts = {name: own.tolist() for name, own in initial.items()}
+    return Found(program, sum(part.size for part in parts), sse, bic(sse, rows, unknowns), starts)
