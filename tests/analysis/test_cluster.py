@@ -228,6 +228,18 @@ def test_a_closed_port_and_a_missing_extra_are_explained(unsatz, monkeypatch, co
     assert code == 2 and '".[cluster]"' in err
 
 
+@pytest.mark.parametrize(("address", "cause"), [("127.0.0.1", "missing port"), ("tpc://127.0.0.1:1", "scheme")])
+def test_a_malformed_address_is_explained(address, cause):
+    with pytest.raises(DataError, match=cause):
+        uz.score(LAWS, POINTS, cluster=address, **OPTIONS)
+
+
+def test_a_server_that_is_no_scheduler_is_not_waited_for(monkeypatch):
+    monkeypatch.setattr("unsatz_jax.analysis.cluster._CONNECT_SECONDS", 0.3)
+    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(DataError, match="does not answer"):
+        uz.score(LAWS, POINTS, cluster=f"127.0.0.1:{silent.getsockname()[1]}", **OPTIONS)
+
+
 SEVERAL_DEVICES = """
 import json, sys
 import jax, pandas as pd

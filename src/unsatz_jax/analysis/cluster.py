@@ -1,12 +1,13 @@
 """Running jobs on a Dask cluster, so that no result is lost when a worker dies."""
 
+import asyncio
 import logging
 import pickle
 import threading
 import uuid
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import lru_cache
 from importlib.metadata import version
@@ -43,6 +44,9 @@ def connected(cluster: ClusterLike) -> Iterator[Any]:
         yield cluster
         return
     try:
+        if isinstance(cluster, str):
+            with ThreadPoolExecutor(1) as pool:  # in a notebook, this thread has an event loop already
+                pool.submit(asyncio.run, _greet(cluster)).result()
         client = distributed.Client(cluster, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, TypeError, ValueError) as error:
         cause = str(error.__cause__ or error) or "it does not answer"
@@ -50,7 +54,22 @@ def connected(cluster: ClusterLike) -> Iterator[Any]:
     try:
         yield client
     finally:
-        client.close()
+        # A client that has lost its scheduler is trying again, and would log a traceback when it is stopped.
+        log = logging.getLogger("distributed.client")
+        was_disabled, log.disabled = log.disabled, True
+        try:
+            client.close()
+        finally:
+            log.disabled = was_disabled
+
+
+async def _greet(address: str) -> None:
+    """A client would wait for ever on another kind of server, such as the dashboard, or on a malformed address."""
+    import distributed
+
+    security = distributed.Security().get_connection_args("client")
+    connecting = distributed.comm.connect(address, _CONNECT_SECONDS, **security)
+    await (await asyncio.wait_for(connecting, 1.2 * _CONNECT_SECONDS)).close()
 
 
 def spread(
@@ -120,7 +139,8 @@ def _attempt(client: Any, run: str, jobs: list[Job]) -> Generator[tuple[Job, Any
             except distributed.KilledWorker:
                 suspects.append(job_of[future])
             except CancelledError as error:
-                raise DataError(f"the cluster dropped the run: {error}") from None
+                cause = getattr(error, "msg", None) or "its jobs were cancelled"
+                raise DataError(f"the cluster dropped the run: {cause}") from None
             else:
                 yield job_of[future], result
             future.release()
