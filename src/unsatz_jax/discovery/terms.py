@@ -110,10 +110,18 @@ def _grid(name: str, template: Expression, values: Any) -> Sequence[float]:
     return [*rates, *-rates]
 
 
+def _widest(template: Expression, count: int) -> float:
+    """Over a wider range, an exponential with no rate picks out one sample, and a sine is noise."""
+    text = canonical(template)
+    return 12.0 if "exp(" in text else count / 2 if "sin(" in text or "cos(" in text else np.inf
+
+
 def instances(template: Expression, samples: Mapping[str, Any]) -> Iterator[Expression]:
     variables, numbers = ([name for name in group if name in names_in(template)] for group in (_VARIABLES, _NUMBERS))
     for chosen in permutations(samples, len(variables)):
         first = samples[chosen[0]] if chosen else np.ones(1)
+        if not numbers and any(np.ptp(samples[name]) > _widest(template, len(first)) for name in chosen):
+            continue
         for values in product(*(_grid(name, template, first) for name in numbers)):
             known: dict[Expression, Expression] = dict(zip(variables, chosen, strict=True))
             known |= dict(zip(numbers, map(free, values), strict=True))
