@@ -1,33 +1,13 @@
 """Success rates over episodes, with their confidence intervals."""
 
-import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from statistics import NormalDist, fmean
+from statistics import fmean
 from typing import Any
 
 from unsatz_jax.episodes.result import Result
-
-_Z = NormalDist().inv_cdf(0.975)
-
-
-@dataclass(frozen=True)
-class Rate:
-    """In percent, with Wilson's 95% interval."""
-
-    percent: float
-    low: float
-    high: float
-
-    @staticmethod
-    def of(outcomes: Sequence[bool | None]) -> "Rate | None":
-        if None in outcomes:
-            return None
-        n, share = len(outcomes), fmean(map(bool, outcomes))
-        centre, half = share + _Z**2 / (2 * n), _Z * math.sqrt(share * (1 - share) / n + (_Z / (2 * n)) ** 2)
-        low, high = (min(max(100 * (centre + side * half) / (1 + _Z**2 / n), 0), 100) for side in (-1, 1))
-        return Rate(100 * share, low, high)
+from unsatz_jax.worlds.rates import Rate as Rate
 
 
 @dataclass(frozen=True)

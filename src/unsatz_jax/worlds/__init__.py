@@ -5,6 +5,10 @@ from typing import TYPE_CHECKING
 from unsatz_jax.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from unsatz_jax.worlds.budget_cards import save_budgets as save_budgets
+    from unsatz_jax.worlds.budgets import Budget as Budget
+    from unsatz_jax.worlds.budgets import calibrate as calibrate
+    from unsatz_jax.worlds.budgets import stored_budgets as stored_budgets
     from unsatz_jax.worlds.card import Card as Card
     from unsatz_jax.worlds.card import Mutation as Mutation
     from unsatz_jax.worlds.catalog import check as check
@@ -19,6 +23,8 @@ if TYPE_CHECKING:
 __all__, __getattr__, __dir__ = lazy_names(
     __name__,
     {
+        "budget_cards": ("save_budgets",),
+        "budgets": ("Budget", "calibrate", "stored_budgets"),
         "card": ("Card", "Mutation"),
         "catalog": ("check", "load_worlds", "write_card"),
         "family": ("Family", "World"),

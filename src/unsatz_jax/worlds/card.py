@@ -7,7 +7,9 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from unsatz_jax.language.differentials import is_differential_name
 from unsatz_jax.language.syntax import standardise
 
-MAX_BUDGET = 10_000
+MAX_BUDGET, DEFAULT_BUDGET = 10_000, 32
+LADDER = [4, 8, 16, 32, 64]
+Verdict = Literal["calibrated", "trivial", "unsolvable"]
 MutationKind = Literal["constant", "exponent", "transform", "interaction", "warp", "added_term", "removed_term"]
 _KEYWORDS = ("pi", "_", "param", "const", "input", "state", "output", "jump", "observe", "experiment")
 
@@ -103,7 +105,7 @@ class Public(Record):
     confidence_threshold: Annotated[float, Field(gt=0.5, le=1)] = 0.9
     max_hypotheses: Annotated[int, Field(ge=2, le=100)] = 6
     max_replicates: Literal[1] = 1
-    budget: Annotated[int, Field(ge=1, le=MAX_BUDGET)] = 32
+    budget: Annotated[int, Field(ge=1, le=MAX_BUDGET)] = DEFAULT_BUDGET
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
@@ -133,6 +135,41 @@ class Mutation(Record):
     rationale: str = ""
 
 
+class Settings(Record):
+    """How a world's budget is measured."""
+
+    ladder: Annotated[list[Annotated[int, Field(ge=1, le=MAX_BUDGET)]], Field(min_length=1, max_length=64)] = LADDER
+    replicates: Annotated[int, Field(ge=1, le=100_000)] = 50
+    noise: Annotated[float, Field(ge=0, le=10)] | None = None  # over each readout's spread; by default, the card's
+    rivals: Annotated[int, Field(ge=0, le=100_000)] = 1000  # that are screened
+    kept: Annotated[int, Field(ge=1, le=100_000)] = 30  # of those, to be replicated
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+
+    @model_validator(mode="after")
+    def _rises(self) -> Self:
+        if self.ladder != sorted(set(self.ladder)):
+            raise ValueError("the budgets of the ladder must rise")
+        return self
+
+
+class Calibration(Record):
+    """One twin's measurement. The lists count replicates, at each budget of the ladder."""
+
+    verdict: Verdict
+    budget: int | None = None
+    passes: list[int]
+    first: list[int]
+    baseline: list[int]
+    settings: Settings
+
+    @model_validator(mode="after")
+    def _counts_replicates(self) -> Self:
+        for counts in (self.passes, self.first, self.baseline):
+            if len(counts) != len(self.settings.ladder) or not all(0 <= n <= self.settings.replicates for n in counts):
+                raise ValueError("each list needs a count of replicates for each budget of the ladder")
+        return self
+
+
 class Hidden(Record):
     law: Text
     applicability: str = ""
@@ -145,6 +182,7 @@ class Hidden(Record):
     diagnostic_conditions: Annotated[list[Condition], Field(max_length=8)] = []
     extrapolation: dict[str, Annotated[list[float], Field(min_length=2, max_length=2)]] = {}
     mutations: Annotated[list[Mutation], Field(min_length=1, max_length=16)]
+    calibration: dict[Literal["original", "counterfactual"], Calibration] = {}
 
 
 class Card(Record):

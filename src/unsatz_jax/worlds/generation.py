@@ -16,7 +16,7 @@ from unsatz_jax.engine.graph import Graph
 from unsatz_jax.errors import DataError, UnsatzError
 from unsatz_jax.language.expression import Expression
 from unsatz_jax.language.program import Program
-from unsatz_jax.worlds.card import Card, Mutation, MutationKind
+from unsatz_jax.worlds.card import DEFAULT_BUDGET, Card, Mutation, MutationKind
 from unsatz_jax.worlds.catalog import WorldsLike, choices
 from unsatz_jax.worlds.checking import leaks, paired_tests, separation, undefined, unit_problems
 from unsatz_jax.worlds.family import Family, World
@@ -97,8 +97,11 @@ class _Base:
         if all(mutation.kind == "removed_term" for mutation in mutations):  # there are too few of those to be fresh
             return None
         card, story = self.family.card, " ".join(["An invented world.", *(m.rationale for m in mutations)])
-        hidden = card.hidden.model_copy(update={"mutations": mutations, "counterfactual_applicability": story})
-        family = Family(card.model_copy(update={"name": name, "collection": "generated", "hidden": hidden}))
+        hidden = {"mutations": mutations, "counterfactual_applicability": story, "calibration": {}}
+        # A measured budget says nothing of another Counterfactual.
+        public = {"budget": DEFAULT_BUDGET} if card.hidden.calibration else {}
+        parts = {"public": card.public.model_copy(update=public), "hidden": card.hidden.model_copy(update=hidden)}
+        family = Family(card.model_copy(update={"name": name, "collection": "generated", **parts}))
         return family if self._is_sound(family.worlds[1]) else None
 
 

@@ -1,0 +1,169 @@
+"""How many experiments a world needs, measured on replicates."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING, Any
+
+from pydantic import ValidationError
+
+from unsatz_jax.errors import DataError
+from unsatz_jax.worlds.card import LADDER, Calibration, Card, Settings, Verdict, first_problem
+from unsatz_jax.worlds.catalog import WorldsLike, load_worlds
+from unsatz_jax.worlds.family import Family, Twin, World
+from unsatz_jax.worlds.rates import Rate
+
+if TYPE_CHECKING:
+    from unsatz_jax.engine.kernels import Worker
+    from unsatz_jax.engine.runtime import Layout
+
+#: The share of replicates that counts as reliable, in percent.
+RELIABLE = 90
+_MOST_READINGS = 20_000_000  # of one world
+_STOCHASTIC = "a stochastic world's readings are not independent, and its budget cannot be measured by least squares"
+
+
+@dataclass(frozen=True)
+class Rung:
+    """One budget of the ladder."""
+
+    budget: int
+    passes: Rate  # the true structure, fitted, on the hidden test
+    first: Rate  # the same, by BIC among its rivals
+    baseline: Rate  # the generic fit or textbook law that passes most often
+
+
+@dataclass(frozen=True)
+class Budget:
+    """`notes` name the programs behind the curves. A card does not store them."""
+
+    world: str
+    calibration: Calibration
+    notes: tuple[str, ...] = ()
+
+    @property
+    def budget(self) -> int | None:
+        """The smallest on the ladder at which the true structure reliably passes and ranks first."""
+        return self.calibration.budget
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.calibration.verdict
+
+    @property
+    def settings(self) -> Settings:
+        return self.calibration.settings
+
+    @property
+    def curve(self) -> list[Rung]:
+        found, rate = self.calibration, partial(Rate.counted, n=self.settings.replicates)
+        counts = zip(self.settings.ladder, found.passes, found.first, found.baseline, strict=True)
+        return [Rung(budget, *map(rate, own)) for budget, *own in counts]
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = {"world": self.world, "budget": self.budget, "verdict": self.verdict}
+        details = {"settings": self.settings.model_dump(), "notes": list(self.notes)}
+        return fields | {"curve": list(map(asdict, self.curve))} | details
+
+
+def calibrate(
+    worlds: WorldsLike = "all", *, ladder: Iterable[int] = LADDER, replicates: int = 50, noise: float | None = None,
+    rivals: int = 1000, kept: int = 30, seed: int = 0, cluster: Any = None, layout: "Layout | None" = None,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> list[Budget]:  # fmt: skip
+    """Measure each world's budget. Stochastic worlds are left out with a warning, unless there are no others.
+
+    Args:
+        ladder: the budgets to try, rising.
+        noise: a share of each readout's spread, in place of the card's noise.
+        rivals: how many baseline programs are screened, of which the best `kept` meet every replicate.
+        cluster: a Dask client, or a scheduler's address.
+    """
+    try:
+        settings = Settings(ladder=[*ladder], replicates=replicates, noise=noise, rivals=rivals, kept=kept, seed=seed)
+    except ValidationError as error:
+        raise DataError(first_problem(error)) from None
+    every = load_worlds(worlds)
+    chosen = [world for world in every if world.family.kind != "sde"]
+    if skipped := ", ".join(dict.fromkeys(world.card.name for world in every if world not in chosen)):
+        if not chosen:
+            raise DataError(f"{skipped}: {_STOCHASTIC}")
+        logging.getLogger(__name__).warning("Leaving out %s: %s.", skipped, _STOCHASTIC)
+    for world in chosen:
+        _check_size(world, settings)
+    # As text, which is small to send, and by which twins find their family's baselines.
+    jobs = [(world.card.model_dump_json(), world.twin) for world in chosen]
+    distinct, found = list(dict.fromkeys(jobs)), dict[_Job, Budget]()
+    progress(0, len(distinct))
+    for job, budget in _measure_all(distinct, settings, cluster, layout):
+        found[job] = budget
+        progress(len(found), len(distinct))
+    return [found[job] for job in jobs]
+
+
+def stored_budgets(worlds: WorldsLike = "all") -> list[Budget]:
+    """The results that the worlds' cards hold."""
+    stored = ((world.name, world.card.hidden.calibration.get(world.twin)) for world in load_worlds(worlds))
+    return [Budget(name, calibration) for name, calibration in stored if calibration]
+
+
+def _check_size(world: World, settings: Settings) -> None:
+    public = world.card.public
+    cells = len(public.readouts) * (public.time.max_samples if public.time else 1)
+    # A hidden test has 512 samples.
+    if settings.replicates * sum(budget * cells + 512 for budget in settings.ladder) > _MOST_READINGS:
+        raise DataError(f"{world.name}: that is over {_MOST_READINGS:,} readings. Use fewer replicates or budgets.")
+
+
+_Job = tuple[str, Twin]
+
+
+def _measure_all(
+    jobs: Sequence[_Job], settings: Settings, cluster: Any, layout: "Layout | None"
+) -> Iterator[tuple[_Job, Budget]]:
+    from unsatz_jax.analysis.cluster import capacity_of, connected, spread
+    from unsatz_jax.engine.batch import share_out
+    from unsatz_jax.engine.kernels import available_workers
+
+    with connected(cluster) as client:
+        if client is None:
+            yield from share_out(partial(_measure, settings), jobs, available_workers(layout))
+        else:
+            yield from spread(_on_cluster, jobs, client, (settings, capacity_of(client, layout).layout))
+
+
+def _on_cluster(job: _Job, settings: Settings, layout: "Layout") -> Budget:
+    from unsatz_jax.engine.batch import on_idle_worker
+
+    return on_idle_worker(partial(_measure, settings), job, layout)
+
+
+@lru_cache(maxsize=16)
+def _family(card: str) -> Family:
+    return Family(Card.model_validate_json(card))
+
+
+def _measure(settings: Settings, job: _Job, worker: "Worker") -> Budget:
+    from unsatz_jax.worlds.curves import measure_outcomes
+
+    world, ladder = World(_family(job[0]), job[1]), settings.ladder
+    outcomes = measure_outcomes(world, settings, worker)
+    passes, first = outcomes.passes.sum(axis=1).tolist(), outcomes.first.sum(axis=1).tolist()
+    baselines, rivals = (
+        {name: flags.sum(axis=1).tolist() for name, flags in named.items() if flags.any()}
+        for named in (outcomes.baselines, outcomes.beaten_by)
+    )
+    baseline = [max(counts) for counts in zip([0] * len(ladder), *baselines.values(), strict=True)]
+    enough = RELIABLE * settings.replicates / 100
+    budget = next((size for size, *counts in zip(ladder, passes, first, strict=True) if min(counts) >= enough), None)
+    verdict: Verdict = "trivial" if baseline[0] >= enough else "calibrated" if budget else "unsolvable"
+
+    notes = [f"The true structure has {outcomes.parameters} free parameter(s)."]
+    notes += [f"{outcomes.containing} rival(s) contain it, and are left out."] * bool(outcomes.containing)
+    if baselines:
+        notes.append(f"The baseline that passes soonest: {max(baselines, key=baselines.__getitem__)}.")
+    if rivals:
+        notes.append(f"The rival that beats it longest: {max(rivals, key=lambda name: rivals[name][::-1])}")
+    curves = {"passes": passes, "first": first, "baseline": baseline}
+    return Budget(world.name, Calibration(verdict=verdict, budget=budget, settings=settings, **curves), tuple(notes))
