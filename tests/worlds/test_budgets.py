@@ -10,8 +10,8 @@ from scipy import stats
 from unsatz_jax import DataError
 from unsatz_jax.engine.runtime import Layout
 from unsatz_jax.episodes import Game
-from unsatz_jax.worlds import HiddenTest, calibrate, generate, save_budgets, stored_budgets
-from unsatz_jax.worlds.card import DEFAULT_BUDGET
+from unsatz_jax.worlds import HiddenTest, calibrate, generate, load_worlds, save_budgets, stored_budgets
+from unsatz_jax.worlds.card import DEFAULT_BUDGET, Settings
 from unsatz_jax.worlds.catalog import card_text
 from unsatz_jax.worlds.contenders import structure
 from unsatz_jax.worlds.oracle import Oracle
@@ -196,3 +196,10 @@ def test_results_are_stored_in_the_card_and_reach_neither_players_nor_new_worlds
 def test_another_noise_does_not_set_the_public_budget(tmp_path):
     (path := tmp_path / "gauge.toml").write_text(GAUGE.replace(*RANGE))
     assert save_budgets(calibrate(path, noise=0, rivals=0), path)[0].public.budget == DEFAULT_BUDGET
+
+
+@pytest.mark.parametrize("world", load_worlds(["historical", "temporal"])[::2], ids=lambda world: world.card.name)
+def test_a_shipped_family_has_twice_the_budget_that_the_default_settings_find(world):
+    twins = stored_budgets(world.family)
+    assert [twin.settings for twin in twins] == [Settings()] * 2
+    assert world.card.public.budget == 2 * max(twin.budget or 64 for twin in twins)

@@ -122,9 +122,9 @@ PLAIN = {
     "fermentation_price": [0, 1],
     "sns_film_reflectance": [0],
     "suspension_friction": [0],
+    "mnf2_crossover": [1],
 }
 ZERO_ANCHORED = {
-    "mnf2_crossover": [1],
     "two_photon_dicke": [0, 1],
     "metasurface_visibility": [0],
     "davemaoite_boundary": [0],

@@ -21,7 +21,8 @@ _STYLES = {"passes": ("#1f6fb5", "o", "-"), "first": ("#1a1a1a", "s", "--"), "ba
 
 def plot_budget(budget: Budget) -> Figure:
     """The three curves, with their 95% intervals."""
-    figure, axes = _panel("experiments", "share of replicates (%)")
+    found = f", budget {budget.budget}" if budget.budget else ""
+    figure, axes = _panel(f"experiments ({budget.verdict}{found})", "share of replicates (%)")
     ladder = budget.settings.ladder
     axes.axhline(RELIABLE, color="#bbbbbb", linewidth=0.8)
     if budget.budget:
@@ -50,9 +51,7 @@ def report_budgets(budgets: Sequence[Budget], path: PathLike | None = None) -> s
     verdicts = Counter(budget.verdict for budget in budgets)
     tiles = "".join(f"<div>{verdict}<b>{verdicts[verdict]:,}</b></div>" for verdict in get_args(Verdict))
     settings = Counter(settings_sentence(budget.settings) for budget in budgets)
-    pictures = (
-        (f"{b.world}: {b.verdict}" + f", at {b.budget}" * bool(b.budget), plot_budget(b)) for b in budgets[:MOST_DRAWN]
-    )
+    pictures = ((budget.world, plot_budget(budget)) for budget in budgets[:MOST_DRAWN])
     parts = [
         f'<div class="scores">{tiles}</div>',
         _paragraph(

@@ -143,7 +143,9 @@ class Screen:
 
     def best_rivals(self, rivals: Sequence[Baseline], kept: int, ladder: Sequence[int]) -> tuple[list[Contender], int]:
         """The `kept` best of those that do not contain the truth, and how many were found to contain it."""
-        scouted, exact = self._scouted(rivals), max(self.replicas.floor, 2 * self.truth.bias)
+        # On exact readings, a rival just above the floor would reach it in most replicates, and tie with the truth.
+        margin = 10 if self.replicas.variance < self.replicas.floor else 1
+        scouted, exact = self._scouted(rivals), max(margin * self.replicas.floor, 2 * self.truth.bias)
         fits, polished = [(bias, len(theta)) for theta, bias, _ in scouted], dict[int, Contender]()
         while wave := [i for i in self._by_merit(fits, ladder)[: 2 * kept] if i not in polished]:
             polished |= zip(wave, self._polished([rivals[i] for i in wave], [scouted[i][0] for i in wave]), strict=True)
