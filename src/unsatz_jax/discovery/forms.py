@@ -9,7 +9,7 @@ import numpy as np
 
 from unsatz_jax.engine.graph import apply_to_arrays
 from unsatz_jax.language.expression import Call, Expression, apply_to_floats, call, walk
-from unsatz_jax.language.operators import OPERATORS
+from unsatz_jax.language.operators import COMPARISONS, OPERATORS
 
 FREE = "free"
 Path = tuple[int, ...]
@@ -106,7 +106,7 @@ def tidy(form: Expression) -> Expression:
     operator, args = form.operator, list(map(tidy, form.args))
     if operator in ("add", "multiply"):
         return _gathered(operator, [inner for arg in args for inner in args_of(arg, operator)])
-    if all(number_of(arg) is not None for arg in args):
+    if all(number_of(arg) is not None for arg in args) and operator not in COMPARISONS.values():
         return _merged(operator, args)
     if operator == "negate":
         return _gathered("multiply", [-1.0, *args_of(args[0], "multiply")])
