@@ -148,7 +148,7 @@ def episodes():
         )
 
     def played(worlds, count, out=None):
-        games = Games(worlds, count, seed=0, out=out)
+        games = Games(worlds, count, seed=0, out=out, budget=8)
         briefings = games.reset()
         for _ in range(8):
             assert all(
@@ -173,7 +173,7 @@ def episodes():
     for name, collections, limit in (("a law", ["historical", "temporal"], 1), ("a trajectory", ["dynamical"], 20)):
         medians = []
         for world in load_worlds(collections):
-            briefing = (game := Game(world, seed=0)).reset()
+            briefing = (game := Game(world, seed=0, budget=9)).reset()
             medians.append(np.median([timed(game.step, random_experiment(briefing, random))[0] for _ in range(9)]))
         target(f"milliseconds for {name}", 1e3 * max(medians), at_most=limit)
 

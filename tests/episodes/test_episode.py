@@ -308,3 +308,9 @@ def test_intervals_are_wilsons(successes, count):
 def test_bad_terms_are_refused(terms):
     with pytest.raises(DataError):
         Game("pendulum", **terms)
+
+
+@pytest.mark.parametrize("rules", ["paper", "standard"])
+def test_a_summary_keeps_a_worlds_budgets_apart(rules):
+    results = [episode(rules=rules, protocol="fixed", budget=budget).result() for budget in (2, 8, 8)]
+    assert [(row.budget, row.episodes) for row in summarise(results)] == [(2, 1), (8, 2)]

@@ -35,7 +35,7 @@ def discover(
     data: DataFile,
     inputs: Inputs = None,
     targets: Targets = None,
-    seconds: Annotated[float, typer.Option(metavar="S", help="The time limit.")] = 30.0,
+    seconds: Annotated[float, typer.Option(metavar="S", help="The time limit, apart from compiling.")] = 30.0,
     terms: Terms = None,
     out: Annotated[Path | None, typer.Option(metavar="F.uz", help="Write the chosen program here too.")] = None,
     seed: Seed = 0,

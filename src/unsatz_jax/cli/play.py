@@ -140,7 +140,8 @@ def _report(results: "Sequence[Result]", as_json: bool) -> None:
     if len(results) > 2:
         rows = [["terms", "worlds", "episodes", "PS", "extrapolation", "weak ESR", "strict ESR", "same form", "F1"]]
         for s in summaries:
-            terms = f"{s.rules} {s.setting} {s.protocol}{_number(s.noise, ' noise {:g}')}"
+            terms = f"{s.rules} {s.setting} {s.protocol}{_number(s.budget, ' budget {}')}"
+            terms += _number(s.noise, " noise {:g}")
             rows.append(
                 [terms, f"{s.collection}:{s.twin}", str(s.episodes), _number(s.ps), _number(s.extrapolation_ps)]
             )

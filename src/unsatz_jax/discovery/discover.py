@@ -1,7 +1,6 @@
 """Find a law or a system of ODEs in a table."""
 
 import math
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,6 +18,7 @@ from unsatz_jax.discovery.fitter import trajectories
 from unsatz_jax.discovery.law_search import LawSearch
 from unsatz_jax.discovery.ode_search import OdeSearch
 from unsatz_jax.discovery.table import Task, read_task
+from unsatz_jax.engine.clock import clock
 from unsatz_jax.errors import DataError, SimulationError
 from unsatz_jax.language.program import Program
 
@@ -49,7 +49,7 @@ class Discovery:
     choice: Found
     front: list[Found]
     candidates: int  # that were fitted
-    seconds: float
+    seconds: float  # apart from compiling
     columns: dict[str, str]  # for each name in the programs
 
     @property
@@ -69,7 +69,7 @@ def discover(
 
     Args:
         targets: the columns to explain, if not all the others.
-        seconds: the time limit. The search ends sooner once it stops gaining.
+        seconds: the time limit, apart from compiling. The search ends sooner once it stops gaining.
         terms: further templates for the library, such as "erf(k*x)".
 
     The other arguments are those of `fit`.
@@ -94,14 +94,14 @@ def baselines(
 
 
 def _discover(task: Task, seconds: float, terms: Sequence[str], seed: int) -> Discovery:
-    began, interface, rows = time.monotonic(), task.interface, task.rows
+    began, interface, rows = clock.now(), task.interface, task.rows
     if interface.dynamic:
         search = OdeSearch(rows, interface.targets, terms=terms, seed=seed)
-        pools = [search.run(0.97 * seconds - (time.monotonic() - began))]
+        pools = [search.run(0.97 * seconds - (clock.now() - began))]
     else:
         pools = []
         for i, target in enumerate(interface.targets):
-            share = (0.97 * seconds - (time.monotonic() - began)) / (len(interface.targets) - i)
+            share = (0.97 * seconds - (clock.now() - began)) / (len(interface.targets) - i)
             seen = rows.weights[:, i] > 0
             inputs: Mapping[str, Any] = dict(zip(interface.inputs, rows.feeds[seen].T, strict=True))
             law = LawSearch(inputs, target, rows.measured[seen, i], np.ones(seen.sum()), terms=terms, seed=seed)
@@ -115,7 +115,7 @@ def _discover(task: Task, seconds: float, terms: Sequence[str], seed: int) -> Di
     ):
         if found is choice or (found.sse < (front[-1].sse if front else math.inf) and found.size != choice.size):
             front.append(found)
-    return Discovery(choice, front, sum(pool.fitted for pool in pools), time.monotonic() - began, task.columns)
+    return Discovery(choice, front, sum(pool.fitted for pool in pools), clock.now() - began, task.columns)
 
 
 def _joint_front(pools: list[Pool]) -> list[list[Candidate]]:

@@ -1,6 +1,5 @@
 """Fitting a round's candidates on the engine's kernels, from the values that proposed them."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -12,6 +11,7 @@ from unsatz_jax.discovery.candidates import Candidate, Forms
 from unsatz_jax.discovery.forms import free, parameters, refilled
 from unsatz_jax.discovery.interface import Interface
 from unsatz_jax.engine.batch import share_out
+from unsatz_jax.engine.clock import clock
 from unsatz_jax.engine.instructions import INSTRUCTIONS
 from unsatz_jax.engine.kernels import Worker, lone_worker
 from unsatz_jax.engine.ode import Patience
@@ -98,7 +98,7 @@ class Fitter:
         floor = _RESOLVED[self.interface.dynamic] ** 2 * self.rows.squares[0] + self.known_sse + 1e-300
 
         def fitted(chunk: Sequence[Forms], worker: Worker) -> list[Candidate]:
-            if time.monotonic() > deadline:
+            if clock.now() > deadline:
                 return []
             found = []
             for forms, (sse, theta) in zip(

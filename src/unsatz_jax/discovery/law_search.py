@@ -1,6 +1,5 @@
 """The search for one law: sparse sums under a few links, then terms inserted wherever the residuals point."""
 
-import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, zip_longest
 from typing import Any
@@ -14,6 +13,7 @@ from unsatz_jax.discovery.interface import Interface
 from unsatz_jax.discovery.rounds import Search
 from unsatz_jax.discovery.subsets import best_subsets, without_span
 from unsatz_jax.discovery.terms import Library, library_terms
+from unsatz_jax.engine.clock import clock
 from unsatz_jax.engine.schedule import Rows
 from unsatz_jax.language.expression import Expression, call
 
@@ -77,7 +77,7 @@ class LawSearch(Search):
                 powers = tuple(i for i, term in enumerate(self.library.terms) if term in plain)
                 logs = self._linked(np.log(sign * y), 1 / y, [powers])
                 groups.append([_exponential(*found, sign) for found in logs])
-                if time.monotonic() < deadline:
+                if clock.now() < deadline:
                     groups.append([call("divide", 1.0, sum_of(*found)) for found in self._linked(1 / y, 1 / y**2)])
                     squares = self._linked(y**2, np.maximum(np.abs(y), 0.1 * y.std()))
                     groups.append([call("multiply", sign, call("sqrt", sum_of(*found))) for found in squares])
@@ -86,7 +86,7 @@ class LawSearch(Search):
     def screened(self, parent: Candidate, deadline: float) -> Iterable[Forms]:
         """Each term is tried at each node, added to it and scaling it, by its effect to first order."""
         (form,), library, weights = parent.forms, self.library, self.root_weights
-        if time.monotonic() > deadline:
+        if clock.now() > deadline:
             return []
         found = []
         with np.errstate(all="ignore"):

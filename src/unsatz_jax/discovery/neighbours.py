@@ -9,14 +9,14 @@ import numpy as np
 from unsatz_jax.discovery.forms import FREE, args_of, free, is_a, number_of, places, put, tidy, values_of
 from unsatz_jax.language.expression import Call, Expression, call
 
-_NEAR = 0.15  # a constant is tried at a simple value within this share of it
+_NEAR = 0.04  # a constant is tried at a simple value within this share of it
 
 
 def simple_values(value: float) -> list[float]:
     """Whole numbers, small fractions, π and round decimals near a value."""
     near = {round(value * d) / d: _NEAR / d**1.5 for d in (4, 3, 2, 1) if abs(value) <= 10}
-    near |= {math.copysign(math.pi, value): 0.01}
-    for digits, most in ((1, _NEAR / 3), (2, 0.003), (3, 1e-5)):
+    near |= {math.copysign(math.pi, value): 0.002}
+    for digits, most in ((1, 0.004), (2, 0.002), (3, 1e-5)):
         near.setdefault(float(f"{value:.{digits}g}"), most)
     found = [simple for simple, most in near.items() if simple and abs(simple - value) <= most * abs(value)]
     # The simplest, and the nearest.
@@ -32,7 +32,8 @@ def snapped(form: Expression) -> Iterator[Expression]:
 def simpler(form: Expression, samples: Mapping[str, Any]) -> Iterator[Expression]:
     """Without one term, factor, function or parameter."""
     for path, node in places(form):
-        if is_a(node, FREE):
+        # An inner parameter may be redundant. Dropping a term's own would let chance values choose the structure.
+        if is_a(node, FREE) and len(path) > 1 + is_a(form, "add"):
             yield tidy(put(form, path, math.copysign(1.0, number_of(node) or 1.0)))
         elif number_of(node) is None:
             with np.errstate(all="ignore"):

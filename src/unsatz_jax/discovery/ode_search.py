@@ -1,6 +1,5 @@
 """The search for a system of ODEs: each right side is screened as a sparse sum, and judged by integration."""
 
-import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, zip_longest
@@ -16,6 +15,7 @@ from unsatz_jax.discovery.rounds import Search, with_form
 from unsatz_jax.discovery.subsets import Subset, best_subsets, without_span
 from unsatz_jax.discovery.tangent import Path, Tangent, smoothed_path
 from unsatz_jax.discovery.terms import Library, library_terms
+from unsatz_jax.engine.clock import clock
 from unsatz_jax.engine.schedule import Floats, Rows
 from unsatz_jax.errors import SimulationError
 from unsatz_jax.language.expression import Expression, call
@@ -124,7 +124,7 @@ class OdeSearch(Search):
             for damping in _FIRST_DAMPINGS:
                 options = [self._sums(self.path, self.library, i, None, damping) for i in range(count)]
                 groups.append(self._combined(options, still)[: _MOST_TERMS if count > 1 else None])
-                if time.monotonic() > deadline:
+                if clock.now() > deadline:
                     break
         return list(filter(None, chain(*zip_longest(*groups))))
 
@@ -149,7 +149,7 @@ class OdeSearch(Search):
             samples = {name: path.values[name] for name in self.samples}
             library = self.library if path is self.path else self.library.at(samples)
             options = [
-                self._sums(path, library, i, parent.forms, damping) if time.monotonic() < deadline else []
+                self._sums(path, library, i, parent.forms, damping) if clock.now() < deadline else []
                 for i in range(len(parent.forms))
             ]
         return self._combined(options, parent.forms)

@@ -1,6 +1,5 @@
 """The loop that laws and ODEs share: fit a round of proposals, then propose around the best that are left."""
 
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -11,6 +10,7 @@ from unsatz_jax.discovery.candidates import Candidate, Forms, Pool, key_of
 from unsatz_jax.discovery.fitter import Fitter
 from unsatz_jax.discovery.forms import tidy
 from unsatz_jax.discovery.neighbours import looser, simpler, snapped
+from unsatz_jax.engine.clock import clock
 from unsatz_jax.language.expression import Expression
 
 _FINISHING = 0.12  # the share of the time that is kept for snapping constants
@@ -50,13 +50,13 @@ class Search(ABC):
         return (with_form(parent.forms, i, new) for i, form in enumerate(parent.forms) for new in change(form, *args))
 
     def run(self, seconds: float, earlier: Iterable[Forms] = ()) -> Pool:
-        """The first proposals are fitted however long that takes, since they compile the kernels."""
-        end = time.monotonic() + seconds
+        """The first few proposals are fitted whatever the limit, so that there is an answer."""
+        end = clock.now() + seconds
         deadline, expanded, stale = end - _FINISHING * seconds, set[tuple[str, ...]](), 0
         first = self.pool.untried([*earlier, *self.first_proposals(deadline)])
         self._try(first[:4], np.inf)
         self._try(first[4:], deadline)
-        while time.monotonic() < deadline and stale < self.patience and (ranked := self.pool.ranked()):
+        while clock.now() < deadline and stale < self.patience and (ranked := self.pool.ranked()):
             waiting = [c for c in ranked if key_of(c.forms) not in expanded]
             # Once the leaders stop gaining, smaller forms from the front give other directions.
             others = [c for c in self.pool.front() if key_of(c.forms) not in expanded] if stale % 2 else []
@@ -82,7 +82,7 @@ class Search(ABC):
     def _snap(self, deadline: float) -> None:
         """Fix the best candidate's constants at simple values, one after another, for as long as its score gains."""
         best = None
-        while (ranked := self.pool.ranked()) and ranked[0] is not best and time.monotonic() < deadline:
+        while (ranked := self.pool.ranked()) and ranked[0] is not best and clock.now() < deadline:
             best = ranked[0]
             self.pool.add(self.fitter.fit([best.forms], deadline, best.initial, final=True))
             best = self.pool.ranked()[0]

@@ -15,6 +15,8 @@ from jax import Array, lax
 from jax.experimental.xla_metadata import set_xla_metadata
 from jax.flatten_util import ravel_pytree
 
+from unsatz_jax.engine.clock import clock
+
 Result = TypeVar("Result")
 
 KERNEL_OPTIONS = {
@@ -133,7 +135,8 @@ def launch(one: Callable[..., Result], design: Any, shared: Any, items: Any, cou
     leaves, tree = jax.tree.flatten((shared, items, large))
     signature = (one, design, jax.config.jax_default_device, tree, *map(np.shape, leaves))  # type: ignore[attr-defined]
     # Threads that need a kernel wait for the one that is compiling it.
-    with nullcontext() if signature in _compiled else _compile_locks[signature]:
+    known = signature in _compiled
+    with nullcontext() if known else clock.stopped(), nullcontext() if known else _compile_locks[signature]:
         results: Result = KERNELS[design.layout](one, design, shared, items, np.int32(count), *large)
         _compiled.add(signature)
     return results

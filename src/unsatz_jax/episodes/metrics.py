@@ -17,6 +17,7 @@ class Summary:
     rules: str
     setting: str
     protocol: str
+    budget: int | None  # under the paper's rules, or if some world was played on several
     noise: float | None
     collection: str
     twin: str
@@ -34,10 +35,15 @@ class Summary:
 
 
 def summarise(results: Iterable[Result]) -> list[Summary]:
-    """A row for each rule set, setting, protocol, noise, collection and twin."""
+    """A row for each rule set, setting, protocol, noise, collection and twin. A world's budgets are kept apart."""
+    results, budgets = list(results), defaultdict(set)
+    for r in results:
+        budgets[r.rules, r.protocol, r.world].add(r.budget)
+    varied = {key[:2] for key, own in budgets.items() if len(own) > 1}
     groups: dict[tuple[Any, ...], list[Result]] = defaultdict(list)
     for r in results:
-        groups[r.rules, r.setting, r.protocol, r.noise, r.collection, r.twin].append(r)
+        budget = r.budget if r.rules == "paper" or (r.rules, r.protocol) in varied else None
+        groups[r.rules, r.setting, r.protocol, budget, r.noise, r.collection, r.twin].append(r)
     summaries = []
     for key in sorted(groups, key=str):
         group = groups[key]
