@@ -198,7 +198,7 @@ def test_another_noise_does_not_set_the_public_budget(tmp_path):
     assert save_budgets(calibrate(path, noise=0, rivals=0), path)[0].public.budget == DEFAULT_BUDGET
 
 
-@pytest.mark.parametrize("world", load_worlds(["historical", "temporal"])[::2], ids=lambda world: world.card.name)
+@pytest.mark.parametrize("world", [w for w in load_worlds("all:original") if w.family.kind != "sde"], ids=repr)
 def test_a_shipped_family_has_twice_the_budget_that_the_default_settings_find(world):
     twins = stored_budgets(world.family)
     assert [twin.settings for twin in twins] == [Settings()] * 2

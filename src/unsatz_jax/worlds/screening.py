@@ -118,14 +118,16 @@ class Screen:
 
     def _polished(self, baselines: Sequence[Baseline], starts: Sequence[Floats]) -> list[Contender]:
         programs, contenders = [baseline.program for baseline in baselines], []
-        # An optimum may lie near a limit in which parameters merge, so they are also counted at an ordinary point.
-        models, points = list(map(self._lowered, programs)), [self._starts(program)[:, :1] for program in programs]
-        ordinary = self._stages[1].fit(models, points, Round(0, 0.0, SOLVER), RESOLUTION[self._kind])
-        for (name, _, program), (theta, bias, curvature), other in zip(
-            baselines, self._fit(1, programs, starts), ordinary, strict=True
+        # Parameters seem to merge near a limit, and along a run that passes a pole. So they are also counted at the
+        # declared start, and for a system at the textbook's.
+        models, points = list(map(self._lowered, programs)), list(map(self._starts, programs))
+        unmoved = partial(self._stages[1].fit, models, round_=Round(0, 0.0, SOLVER), resolution=0.0)
+        ordinary = [unmoved([point[:, [i]] for point in points]) for i in ((0, -1) if self._kind == "ode" else (0,))]
+        for (name, _, program), (theta, bias, curvature), *others in zip(
+            baselines, self._fit(1, programs, starts), *ordinary, strict=True
         ):
             if bias < np.inf:
-                curvatures = [curvature, other.curvature] if other.sse[0] < np.inf else [curvature]
+                curvatures = [curvature, *(other.curvature for other in others if other.sse[0] < np.inf)]
                 program = max((identified(program, theta[:, 0], c) for c in curvatures), key=lambda p: len(p.params))
             contenders.append(Contender(name, program, self._lowered(program), bias))
         return contenders
