@@ -69,7 +69,8 @@ def main():
     print(f"  of the {(~developed).sum()} that the search was not developed on: unsatz {ours[~developed].sum()}")
     target("percent of systems", 100 * ours.mean(), at_least=80)
     evolved = 0
-    with ProcessPoolExecutor(1, get_context("spawn"), use_cores, (cores(),)) as pool:
+    # A process for each system, since Kozax maps more memory with each generation, and one process did not last.
+    with ProcessPoolExecutor(1, get_context("spawn"), use_cores, (cores(),), max_tasks_per_child=1) as pool:
         for number, (table, truth) in tasks.items():
             score, generations = pool.submit(by_kozax, table, truth, seconds).result()
             print(f"{number:>3} Kozax {score:7.3f} after {generations} generations", flush=True)

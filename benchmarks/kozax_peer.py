@@ -3,7 +3,6 @@
 import contextlib
 import io
 import time
-from functools import cache
 
 import numpy as np
 from odebench import TIMES, r_squared, solved
@@ -11,7 +10,6 @@ from odebench import TIMES, r_squared, solved
 FUNCTIONS = {"sin": np.sin, "cos": np.cos, "exp": np.exp, "inf": np.inf, "nan": np.nan}
 
 
-@cache
 def strategy(dimensions):
     import diffrax
     import jax.numpy as jnp
