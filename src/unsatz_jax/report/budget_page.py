@@ -8,9 +8,7 @@ from matplotlib.figure import Figure
 
 from unsatz_jax.data.files import PathLike
 from unsatz_jax.errors import DataError
-from unsatz_jax.report.enso_figures import _panel
-from unsatz_jax.report.enso_page import _gallery, _paragraph, _table
-from unsatz_jax.report.page import page
+from unsatz_jax.report.page import gallery, html_table, page, panel, paragraph
 from unsatz_jax.worlds.budget_summary import CURVES, settings_sentence, table
 from unsatz_jax.worlds.budgets import RELIABLE, Budget
 from unsatz_jax.worlds.card import Verdict
@@ -22,7 +20,7 @@ _STYLES = {"passes": ("#1f6fb5", "o", "-"), "first": ("#1a1a1a", "s", "--"), "ba
 def plot_budget(budget: Budget) -> Figure:
     """The three curves, with their 95% intervals."""
     found = f", budget {budget.budget}" if budget.budget else ""
-    figure, axes = _panel(f"experiments ({budget.verdict}{found})", "share of replicates (%)")
+    figure, axes = panel(f"experiments ({budget.verdict}{found})", "share of replicates (%)")
     ladder = budget.settings.ladder
     axes.axhline(RELIABLE, color="#bbbbbb", linewidth=0.8)
     if budget.budget:
@@ -54,16 +52,16 @@ def report_budgets(budgets: Sequence[Budget], path: PathLike | None = None) -> s
     pictures = ((budget.world, plot_budget(budget)) for budget in budgets[:MOST_DRAWN])
     parts = [
         f'<div class="scores">{tiles}</div>',
-        _paragraph(
+        paragraph(
             f"A world's budget is the least at which its true structure, fitted to a random design, passes the hidden "
             f"test in {RELIABLE}% of replicates, and ranks first among its rivals as often. It is unsolvable if there "
             "is none, and trivial if a generic fit, or a Counterfactual's textbook law, passes as often at the "
             "smallest budget. Bands are Wilson's 95% intervals."
         ),
-        *(_paragraph(f"{count:,} world(s): {text}", "aside") for text, count in settings.items()),
-        _paragraph("This page tells the twins apart, so keep it from players.", "notice"),
-        _gallery(pictures, 20 if len(budgets) > 2 else 28),
+        *(paragraph(f"{count:,} world(s): {text}", "aside") for text, count in settings.items()),
+        paragraph("This page tells the twins apart, so keep it from players.", "notice"),
+        gallery(pictures, 20 if len(budgets) > 2 else 28),
         "<h2>All worlds</h2>",
-        _table(table(budgets, ", ")),
+        html_table(table(budgets, ", ")),
     ]
     return page(f"Budgets: {budgets[0].world if len(budgets) == 1 else f'{len(budgets):,} worlds'}", parts, path)

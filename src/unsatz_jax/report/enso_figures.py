@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MultipleLocator
 
@@ -16,24 +15,14 @@ from unsatz_jax.enso.plume import PERCENTILES, Plume
 from unsatz_jax.enso.protocol import UNSCORED_MONTHS
 from unsatz_jax.enso.result import Grade
 from unsatz_jax.enso.variables import MEANINGS, NAMES, UNITS, month_label
+from unsatz_jax.report.page import panel
 from unsatz_jax.report.saving import save
 
 _MODEL, _OBSERVED, _FAINT = "#1f6fb5", "#1a1a1a", "#8a8a8a"
-_PANEL, _STRIP = (3.7, 2.7), (11.4, 1.6)
+_STRIP = (11.4, 1.6)
 _MONTHS_SHOWN = 24
 
 Picture = tuple[str, Figure]  # a caption, and what it is for
-
-
-def _panel(xlabel: str, ylabel: str, size: tuple[float, float] = _PANEL) -> tuple[Figure, Axes]:
-    # Fixed margins, since a layout engine would take most of the time of a report.
-    figure, (width, height) = Figure(figsize=size), size
-    bottom = 0.48 if xlabel else 0.28
-    axes = figure.add_axes((0.72 / width, bottom / height, 1 - 0.8 / width, 1 - (bottom + 0.08) / height))
-    axes.set(xlabel=xlabel, ylabel=ylabel)
-    axes.tick_params(labelsize=8.5)
-    axes.spines[["top", "right"]].set_visible(False)
-    return figure, axes
 
 
 def _observed_label(grade: Grade | Plume) -> str:
@@ -50,7 +39,7 @@ def statistics_pictures(grade: Grade) -> Iterator[Picture]:
     )
     for index, name in enumerate(NAMES[:2]):
         for curve, (title, x, xlabel, ylabel) in enumerate(kinds):
-            figure, axes = _panel(xlabel, ylabel)
+            figure, axes = panel(xlabel, ylabel)
             segments = evidence.segments[curve][index]
             with np.errstate(invalid="ignore"):  # an unstable model's variance overflows
                 band = np.percentile(segments, (2.5, 97.5), axis=0)
@@ -69,7 +58,7 @@ def statistics_pictures(grade: Grade) -> Iterator[Picture]:
 def event_pictures(grade: Grade) -> Iterator[Picture]:
     evidence, means, observations = grade.evidence, grade.means, grade.observations
     assert evidence
-    figure, axes = _panel("winters in 71 years", "", (5.6, 3.1))
+    figure, axes = panel("winters in 71 years", "", (5.6, 3.1))
     axes.set_position((0.28, 0.16, 0.7, 0.82))
     y, counts = -np.arange(len(KINDS)), evidence.counts
     axes.hlines(y, counts.min(axis=0), counts.max(axis=0), color=_MODEL, alpha=0.3, linewidth=7)
@@ -80,7 +69,7 @@ def event_pictures(grade: Grade) -> Iterator[Picture]:
     axes.legend(frameon=False, fontsize=8.5, loc="center right")
     yield f"Event counts: {means.groups[3]:.2f}", figure
 
-    figure, axes = _panel("longitude of the peak (°E)", "strength (°C)", (5.6, 3.1))
+    figure, axes = panel("longitude of the peak (°E)", "strength (°C)", (5.6, 3.1))
     strength, longitude, warm = evidence.peaks
     axes.plot(longitude[warm], strength[warm], "o", color=_MODEL, alpha=0.25, markersize=3.5, mew=0, label="model")
     axes.plot(*observations.events.T[::-1], "D", color=_OBSERVED, markersize=4, label=_observed_label(grade))
@@ -96,7 +85,7 @@ def dynamics_pictures(grade: Grade) -> Iterator[Picture]:
     years = (FIRST_MONTH + np.arange(len(found) + 1)) / 12
     middles = years[:-1] + 1 / 24
     for i, name in enumerate(NAMES):
-        figure, axes = _panel("", f"{name} ({UNITS[i]})", _STRIP)
+        figure, axes = panel("", f"{name} ({UNITS[i]})", _STRIP)
         mean, sd = found[..., i].T
         for first, end in ((0, UNSCORED_MONTHS), (TRAINING_MONTHS, -1)):
             axes.axvspan(years[first], years[end], color="#f0ece2", linewidth=0)
@@ -115,7 +104,7 @@ def prediction_pictures(grade: Grade) -> Iterator[Picture]:
         every, extreme = means.skill[:, index]
         captions = (f"{name} skill: {every:.2f}, extremes {extreme:.2f}", f"{name} correlation, not scored")
         for measure, ylabel in enumerate(("RMSE (°C)", "correlation")):
-            figure, axes = _panel("lead (months)", ylabel, (2.8, 2.5))
+            figure, axes = panel("lead (months)", ylabel, (2.8, 2.5))
             model, persistence = means.by_lead[measure, :, :, index]
             axes.plot(leads, model, "o-", color=_MODEL, markersize=3, label="model")
             axes.plot(leads, persistence, "--", color=_FAINT, label="persistence")
