@@ -36,10 +36,10 @@ def test_a_seed_repeats_and_no_seed_does_not(generated):
     assert len(set(laws)) == 20
 
 
-def test_the_public_part_is_the_bases(generated):
+def test_the_public_part_is_the_bases_but_for_its_measured_budget(generated):
     for each in generated:
         (base,) = worlds.load_worlds(f"{each.card.name.rpartition('-')[0]}:original")
-        assert each.card.public == base.card.public and each.original == base.law
+        assert each.card.public == base.card.public.model_copy(update={"budget": 32}) and each.original == base.law
 
 
 def test_a_base_that_cannot_be_separated_is_an_error():
