@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from pydantic import ValidationError
 
-from unsatz_jax.data.files import PathLike, naming, reporting
+from unsatz_jax.data.files import PathLike, naming, replacing, reporting
 from unsatz_jax.episodes.episode import Episode
 from unsatz_jax.episodes.result import Result
 from unsatz_jax.episodes.terms import Terms
@@ -36,11 +36,9 @@ class _Start(Record):
 
 def private_file(path: Path, text: str) -> None:
     """Create a file, whole or not at all, that only its owner can read."""
-    with reporting("write", path):
-        draft = path.with_name(f".{path.name}")
+    with replacing(path) as draft:
         draft.touch(0o600)
         draft.write_text(text, encoding="utf-8")
-        draft.replace(path)
 
 
 @lru_cache(maxsize=256)
