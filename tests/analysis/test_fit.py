@@ -149,7 +149,7 @@ def test_one_empty_group_does_not_stop_the_others(points):
         (LINE, {"by": "subject"}, "no column subject"),
         (LINE, {"starts": 0}, "--starts"),
         ("param a; output y = a; output w = a; observe y sd 1", {}, "observe w sd"),
-        ("param a; dy = a*dt + dW_y", {}, "SDE"),
+        ("param a; dy = a*dt + dW_y", {"scale": "std"}, "neither --weights nor --scale"),
     ],
 )
 def test_bad_requests_name_their_cause(points, text, options, cause):

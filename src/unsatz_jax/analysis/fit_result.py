@@ -21,8 +21,8 @@ class FitResult:
 
     Attributes:
         sse: the sum of squared residuals, on the compared scales and with the weights, if any.
-        bic: n ln(sse/n) + k ln n.
-        nll: the Gaussian negative log-likelihood, where `observe … sd` gives noise levels.
+        bic: n ln(sse/n) + k ln n, or for an SDE 2 nll + k ln n.
+        nll: the Gaussian negative log-likelihood, of an SDE or where `observe … sd` gives noise levels.
         params: by name; `ka[label]` for one experiment's value.
         stderr: from the curvature at the optimum. It is NaN on a bound, and infinite for a parameter that
             can change without changing the fit.

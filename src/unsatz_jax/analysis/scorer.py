@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from unsatz_jax.analysis.statistics import OUTCOMES, Status, bic, cell_count, unknown_names
+from unsatz_jax.analysis.statistics import OUTCOMES, Status, bic, cell_count
 from unsatz_jax.data.dataset import Dataset, Target
 from unsatz_jax.engine.kernels import Worker
 from unsatz_jax.engine.plans import QUICK
@@ -125,7 +125,7 @@ class Scorer:
             bic(solution.sse, problem.rows, problem.unknowns),
             n=cell_count(problem.rows),
             k=problem.unknowns,
-            params=dict(zip(unknown_names(problem, self.dataset.run_names), solution.theta.tolist(), strict=True)),
+            params=dict(zip(problem.sought.names(self.dataset.run_names), solution.theta.tolist(), strict=True)),
             message="; ".join(remark for remark, applies in remarks.items() if applies),
         )
 
@@ -138,7 +138,7 @@ class Scorer:
                 problem = self.problem(programs[i], held_out)
                 points.append(np.array([
                     _fitted_value(score.params, p.name, run, self.dataset.run_names)
-                    for p in problem.params
+                    for p in problem.sought.params
                     for run in (held_out.run_names if p.per_experiment else [None])
                 ]))  # fmt: skip
                 problems[i] = problem

@@ -5,7 +5,6 @@ from typing import Literal
 
 import numpy as np
 
-from unsatz_jax.engine.problem import Problem
 from unsatz_jax.engine.schedule import Flags, Floats, Rows
 from unsatz_jax.engine.solution import floor_share
 from unsatz_jax.engine.stepper import Fate
@@ -57,16 +56,8 @@ def standard_errors(curvature: Floats, variance: float) -> Floats:
     return np.where((vectors[:, ~sound] ** 2).sum(axis=1) > 1e-8, np.inf, errors)
 
 
-def undetermined(problem: Problem, theta: Floats, errors: Floats) -> Flags:
+def undetermined(theta: Floats, errors: Floats, bounds: Floats, starts: Floats) -> Flags:
     """Unknowns whose error exceeds their range, or is so far above their size that not even that is known."""
-    low, high = problem.low[: len(theta)], problem.high[: len(theta)]
-    usual = np.median(np.abs(problem.starts[: len(theta)]), axis=1)
-    vague: Flags = (errors >= high - low) | (errors > 100 * np.maximum(np.abs(theta), usual))
+    usual = np.median(np.abs(starts[: len(theta)]), axis=1)
+    vague: Flags = (errors >= bounds[:, 1] - bounds[:, 0]) | (errors > 100 * np.maximum(np.abs(theta), usual))
     return vague
-
-
-def unknown_names(problem: Problem, runs: list[str]) -> list[str]:
-    """A parameter with a value per experiment is named `ka[label]`."""
-    by_run = len(runs) > 1
-    return [f"{p.name}[{run}]" if run else p.name for p in problem.params
-            for run in (runs if p.per_experiment and by_run else [""])]  # fmt: skip

@@ -17,6 +17,7 @@ from unsatz_jax.cli.common import (
     Scaling,
     Seed,
     Starts,
+    Step,
     Time,
     Weights,
     check_outputs,
@@ -37,6 +38,7 @@ def fit(
     rename: Map = None,
     weights: Weights = None,
     scale: Scaling = Scale.none,
+    dt: Step = None,
     plot: Annotated[Path | None, typer.Option(metavar="F.png", help="Draw the fit and its residuals.")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -46,7 +48,7 @@ def fit(
     from unsatz_jax.analysis.fit import fit, fit_each
 
     options: dict[str, Any] = {"starts": starts, "seed": seed, "time": time, "by": by, "weights": weights}
-    options |= {"rename": pairs(rename, "--map"), "scale": scale.value}
+    options |= {"rename": pairs(rename, "--map"), "scale": scale.value, "dt": dt}
     results = fit_each(program, data, each, **options) if each else {"": fit(program, data, **options)}
     if not as_json:
         print("\n\n".join(f"{each} {label}\n{result}" if each else str(result) for label, result in results.items()))

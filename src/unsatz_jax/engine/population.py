@@ -107,5 +107,5 @@ class Population:
         """Which unknowns have a declared value."""
         problem, declared = self.problem, np.zeros(len(self.theta), bool)
         owners = np.asarray(problem.subject.parameter_of[: problem.unknowns])
-        declared[: problem.unknowns] = [problem.params[i].value is not None for i in owners]
+        declared[: problem.unknowns] = [problem.sought.params[i].value is not None for i in owners]
         return declared

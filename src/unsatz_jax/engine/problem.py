@@ -1,22 +1,18 @@
 """A program joined to its data: everything that a search needs, as arrays."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
-from unsatz_jax.engine.magnitudes import guess_magnitudes
 from unsatz_jax.engine.schedule import Floats, Rows, Schedule, schedule_law, schedule_runs
-from unsatz_jax.engine.starts import draw_starts
 from unsatz_jax.engine.sweep import Subject
 from unsatz_jax.engine.tape import PARAMETER_COUNTS, Shape, lower_to_tape, round_up
-from unsatz_jax.errors import DataError
+from unsatz_jax.engine.unknowns import Unknowns
 from unsatz_jax.language.expression import call
-from unsatz_jax.language.program import Observation, Program, Variable
+from unsatz_jax.language.program import Observation, Program
 
-MAX_UNKNOWNS = 1000
 _LAW_COLUMNS = 8
 _LANES = {"law": 64, "ode": 32}  # measured: wider is cheaper per lane, but a stiff lane holds up more
 _MOST_FLOATS = 2**23  # in the lanes of one kernel, unless one start needs more
@@ -25,9 +21,9 @@ _SCOUTED_ROWS = {"law": 1024, "ode": 256}
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """The unknowns are the parameters in order, each once or once per run, and then padding."""
+    """Arrays of unknowns have those that are sought, and then padding."""
 
-    params: tuple[Variable, ...]
+    sought: Unknowns
     shape: Shape
     subject: Subject
     rows: Rows
@@ -71,14 +67,8 @@ def build_problem(
     noise_levels = [o.sd for o in compared if o.sd is not None]
     lowered = lower_to_tape(program, readouts + noise_levels)
     shape = lowered.shape
-    params = tuple(_positive(p) if p.name in noise_levels else p for p in program.params)
-    copies = np.array([rows.runs if p.per_experiment else 1 for p in params], int)
-    unknowns = int(copies.sum())
-    if unknowns > MAX_UNKNOWNS:
-        raise DataError(
-            f"with a value per experiment there are {unknowns:,} to fit, past the limit of {MAX_UNKNOWNS:,}. "
-            "Fit the experiments separately with --each."
-        )
+    sought = Unknowns(program, rows, compared)
+    params, copies, unknowns = program.params, sought.copies, sought.count
     kind = "ode" if program.states else "law"
     schedule, scouting = _schedules(
         rows, kind, shape.feeds, len(program.jumps), program.t0, lowered.timing.switches, unknowns > len(params)
@@ -89,7 +79,7 @@ def build_problem(
     parameter_of = np.zeros(padded, np.int32)
     parameter_of[:unknowns] = np.repeat(np.arange(len(params)), copies)
     unknown_of = np.zeros((shape.params, columns), np.int32)
-    unknown_of[: len(params)] = (np.cumsum(copies) - copies)[:, None] + np.outer(copies > 1, schedule.run)
+    unknown_of[: len(params)] = sought.of_runs(schedule.run)
     acts_in = np.zeros((padded, columns))
     acts_in[unknown_of[: len(params)], np.arange(columns)] = 1.0
     initial, state_target = np.zeros((shape.states, columns)), np.full(shape.states, -1, np.int32)
@@ -97,48 +87,20 @@ def build_problem(
     for i, state in enumerate(program.states):
         initial[i], state_target[i] = first_states.get(state.name, 0.0), targets.get(state.name, -1)
 
-    def guess() -> Floats:
-        inputs, measured, time_scale = _typical_sizes(rows)
-        sizes = dict(zip([v.name for v in program.inputs], inputs, strict=False))
-        return guess_magnitudes(program, sizes | dict(zip(targets, measured, strict=True)), time_scale)
+    def with_padding(points: Floats) -> Floats:
+        return np.vstack([points, np.ones((padded - unknowns, points.shape[1]))])
 
-    def draw(count: int, seed: int) -> Floats:
-        points = np.ones((padded, count if params else 1))
-        if params:
-            points[:unknowns] = np.repeat(draw_starts(params, guess, count, seed), copies, axis=0)
-        return points
+    def redraw(count: int) -> Floats:
+        return with_padding(sought.draw(count, seed + 1))
 
     low, high = np.zeros(padded), np.full(padded, 2.0)
-    low[:unknowns], high[:unknowns] = np.repeat(np.reshape([p.bounds for p in params], (-1, 2)), copies, axis=0).T
+    low[:unknowns], high[:unknowns] = sought.bounds.T
     longest_step = np.float64(lowered.timing.longest_step(schedule.span))
     subject = Subject(lowered.tape, initial, state_target, unknown_of, parameter_of, acts_in, longest_step)
     floats_per_lane = (shape.registers + 10 * shape.states + shape.params) * (1 + shape.params)
     group = 1 << max(min(_LANES[kind], _MOST_FLOATS // floats_per_lane) // columns, 1).bit_length() - 1
-    points = (
-        np.vstack([starts, np.ones((padded - unknowns, starts.shape[1]))])
-        if isinstance(starts, np.ndarray)
-        else draw(starts, seed)
-    )
-    redraw = partial(draw, seed=seed + 1)
-    return Problem(params, shape, subject, rows, schedule, scouting, group, low, high, points, unknowns, redraw)
-
-
-def _positive(noise_level: Variable) -> Variable:
-    low, high = noise_level.bounds
-    return replace(noise_level, bounds=(max(low, 0.0), high)) if high > 0 else noise_level
-
-
-@lru_cache(maxsize=8)
-def _typical_sizes(rows: Rows) -> tuple[list[float], list[float], float]:
-    """Those of the feeds and of the targets, and a time midway by ratio between a row's and a run's."""
-
-    def typical(values: Floats) -> float:
-        sizes = np.abs(values[np.isfinite(values) & (values != 0)])
-        return float(np.median(sizes)) if sizes.size else 1.0
-
-    gaps = np.diff(rows.time)[np.diff(rows.run) == 0]
-    time_scale = math.sqrt(typical(gaps) * (gaps.sum() / rows.runs or typical(rows.time)))
-    return list(map(typical, rows.feeds.T)), list(map(typical, rows.measured.T)), time_scale
+    points = with_padding(starts if isinstance(starts, np.ndarray) else sought.draw(starts, seed))
+    return Problem(sought, shape, subject, rows, schedule, scouting, group, low, high, points, unknowns, redraw)
 
 
 @lru_cache(maxsize=8)

@@ -11,6 +11,14 @@ from unsatz_jax.errors import DataError
 MAX_STEPS = 50_000_000
 
 
+def steps_between(spans: Floats, step: float) -> Integers:
+    """How many equal steps of at most `step` cover each span."""
+    pieces = np.ceil(spans / step * (1 - 1e-9)).clip(min=1)
+    if pieces.sum() > MAX_STEPS:
+        raise DataError(f"a step of {step:g} needs more than the limit of {MAX_STEPS:,} steps. Pass a larger --dt.")
+    return pieces.astype(np.intp)
+
+
 @dataclass(frozen=True)
 class Stretch:
     """The arrays have one entry for each step, and repeat the last up to the stretch's capacity."""
@@ -34,10 +42,7 @@ class Timeline:
 
     def __init__(self, times: Floats, step: float, first_draw: int, draws: int, arrival_draws: int = 0) -> None:
         self.times, self.spans = times, np.diff(times)
-        pieces = np.ceil(self.spans / step * (1 - 1e-9)).clip(min=1)
-        if pieces.sum() > MAX_STEPS:
-            raise DataError(f"a step of {step:g} needs more than the limit of {MAX_STEPS:,} steps. Pass a larger --dt.")
-        self.pieces = pieces.astype(np.intp)
+        self.pieces = steps_between(self.spans, step)
         self.draws = np.where(self.spans > 0, draws, 0)
         self._first_step = np.append(0, np.cumsum(self.pieces))
         self._first_draw = first_draw + np.append(0, np.cumsum(self.pieces * self.draws + arrival_draws))

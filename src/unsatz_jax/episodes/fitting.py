@@ -9,11 +9,11 @@ import numpy as np
 
 from unsatz_jax.data.files import for_json
 from unsatz_jax.errors import DataError
-from unsatz_jax.language.program import Program
+from unsatz_jax.language.program import Observation, Program
 from unsatz_jax.worlds.card import Public
 from unsatz_jax.worlds.trials import Floats, Setup, Trials, run_values
 
-_PATHS, _SCOUTED_RUNS = 384, 16
+_PATHS, _SDE_STARTS = 384, 16
 
 
 @dataclass(frozen=True)
@@ -68,26 +68,19 @@ def fitted(program: Program, readings: Readings) -> tuple[Program, dict[str, flo
     table = table.assign(**dict(zip(readings.names, columns, strict=True)))
     if program.states:
         table = table.assign(t=trials.inputs["t"], experiment=trials.run)
-    seen = [row[~np.isnan(row)] for row in measured if not np.isnan(row).all()]
-    # Several readouts count alike whatever their units, unless the program gives their noise levels.
-    scaled = len(seen) > 1 and all(np.ptp(row) > 0 for row in seen) and not any(o.sd for o in program.observations)
-    result = fit(program.without_noise(), table, scale="std" if scaled else "none")
+    seen = {name: row[~np.isnan(row)] for name, row in zip(readings.names, measured, strict=True)}
+    seen = {name: row for name, row in seen.items() if row.size}
+    if readings.step and program.increments:
+        levels = zip(readings.names, readings.variances, strict=True)
+        noise = tuple(Observation(name, sd=float(np.nanmax(row)) ** 0.5) for name, row in levels if name in seen)
+        result = fit(replace(program, observations=noise), table, dt=readings.step, starts=_SDE_STARTS)
+    else:
+        # Several readouts count alike whatever their units, unless the program gives their noise levels.
+        scaled = len(seen) > 1 and all(map(np.ptp, seen.values())) and not any(o.sd for o in program.observations)
+        result = fit(program.without_noise(), table, scale="std" if scaled else "none")
     if result.status != "ok":
         raise DataError(f"the parameters could not be fitted: {result.message}")
-    if not (readings.step and program.increments):
-        return program.with_values(result.params), result.stderr
-    of_drift = program.uses([*readings.names, *(e for s in program.states for e in (s.drift, s.initial or 0.0))])
-    program = replace(program, observations=()).with_values({k: v for k, v in result.params.items() if k in of_drift})
-    if len(readings.observations) > 2 * _SCOUTED_RUNS:
-        program = _by_ensemble(program, replace(readings, observations=readings.observations[:_SCOUTED_RUNS]))[0]
-    return _by_ensemble(program, readings)
-
-
-def _by_ensemble(program: Program, readings: Readings) -> tuple[Program, dict[str, float]]:
-    from unsatz_jax.episodes.ensemble_fit import fit_ensemble
-
-    trials = readings.trials
-    return fit_ensemble(program, readings.predicted, readings.table(), readings.variances, trials.run[trials.samples])
+    return program.with_values(result.params), result.stderr
 
 
 def draft_report(program: Program, readings: Readings) -> dict[str, Any]:

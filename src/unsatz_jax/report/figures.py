@@ -26,7 +26,7 @@ def plot_fit(result: FitResult, path: PathLike | None = None, *, title: str = ""
     figure.suptitle("\n".join(filter(None, (title, result.summary()))), fontsize=10, parse_math=False)
     grid = figure.add_gridspec(2 * down, across, height_ratios=[3, 1] * down)
     axis = _horizontal_column(result)
-    curves = _curves(result, axis) if axis else None
+    curves = _curves(result, axis) if axis and not result.program.increments else None
     for i, name in enumerate(names):
         top = figure.add_subplot(grid[2 * (i // across), i % across])
         bottom = figure.add_subplot(grid[2 * (i // across) + 1, i % across], sharex=top)
@@ -91,6 +91,8 @@ def _draw(result: FitResult, name: str, axis: str | None, curves: pd.DataFrame |
         if curves is not None:
             curve = curves[name].xs(run)
             top.plot(curve.index, curve, color=colour if len(dataset.run_names) > 1 else "0.2", linewidth=1.3)
+        elif result.program.increments and not scale:  # one random path would say nothing of the fit
+            top.plot(x, own["predicted"], "_", color="0.2", markersize=style["markersize"])
     label = f"{scale}({column})" if scale else column
     if axis is None:
         top.axline((cells["predicted"].mean(),) * 2, slope=1, color="0.2", linewidth=1)
