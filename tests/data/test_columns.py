@@ -11,6 +11,8 @@ from unsatz_jax.data.columns import Columns
         ("t,T,s", "T' = 0; S' = 0; s' = 0", {"T": "T", "s": "s"}),
         ("t,temp,y", "input T; output y = T", {"y": "y"}),
         ("t,y (sd)", "y' = 0", {}),
+        ("t,Drop\nheight（m）", "drop_height' = 0", {"drop_height": "Drop\nheight（m）"}),
+        ("t,a b,A_B", "a_b' = 0", {"a_b": "A_B"}),
         ("time,y", "input t; output y = t", {"t": "time", "y": "y"}),
     ],
 )

@@ -1,6 +1,7 @@
 """Which column of a table each name in a program means."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 
 from unsatz_jax.errors import DataError
@@ -9,7 +10,8 @@ from unsatz_jax.language.program import Program, suggestion
 
 def _loosely(header: str) -> str:
     """A header without its case or a unit after it, as in `Conc (mg/L)`."""
-    return re.sub(r"\s*[(\[](?!(sd|se|sem|std|err|error|ci|log\w*|ln)\b).*[)\]]$", "", header.casefold())
+    header = " ".join(unicodedata.normalize("NFKC", header).casefold().split())
+    return re.sub(r"\s*[(\[](?!(sd|se|sem|std|err|error|ci|log\w*|ln)\b).*[)\]]$", "", header)
 
 
 class Columns:
@@ -30,7 +32,8 @@ class Columns:
     def _nearest(self, name: str) -> str | None:
         if name in self.headers:
             return name
-        alike = self._loose.get(name.casefold(), [])
+        folded = unicodedata.normalize("NFKC", name).casefold()
+        alike = self._loose.get(folded) or self._loose.get(folded.replace("_", " "), [])
         return alike[0] if len(alike) == 1 else None
 
     def _default_time(self) -> str | None:
