@@ -14,3 +14,9 @@ def test_discover_reads_a_spreadsheets_table_and_writes_a_program(unsatz):
     assert code == 0 and found["columns"] == {"Drop_time": "Drop time (s)", "x_2nd_height": "2nd height"}
     assert found["sse"] == pytest.approx(0, abs=1e-20) and found["program"] in (f["program"] for f in found["front"])
     assert uz.equivalent("law.uz", "input Drop_time; output x_2nd_height = 3*Drop_time^2").verdict == "equivalent"
+
+
+def test_a_printed_program_fits_its_own_table_under_headers_of_two_lines(unsatz):
+    Path("fall.csv").write_text('"Drop time\n(s)","Drop\nheight"\n' + "".join(f"{x},{3 * x}\n" for x in range(1, 13)))
+    code, out, _ = unsatz("discover fall.csv --inputs 'drop time' --seconds 300")
+    assert code == 0 and uz.fit(uz.parse(out[out.index("# Chosen") :]), "fall.csv").sse == pytest.approx(0, abs=1e-20)

@@ -85,3 +85,66 @@ def test_errors_name_the_cause(change, options, cause):
     table = measured(lambda x, z: x)
     with pytest.raises(uz.DataError, match=cause):
         uz.discover(change(table) if change else table, **options)
+
+
+@pytest.mark.parametrize(
+    ("columns", "cause"),
+    [
+        ({"y": 1e200}, "y has values of size 1e\\+200"),
+        ({"y": 1e-200}, "y has values of size 1e-200"),
+        ({"share": "12%"}, "column share: '12%'"),
+    ],
+)
+def test_numbers_that_cannot_be_used_are_refused(columns, cause):
+    with pytest.raises(uz.DataError, match=cause):
+        uz.baselines(measured(lambda x, z: x).assign(**columns), inputs="x")
+
+
+def test_a_repeated_header_is_not_passed_over():
+    with pytest.raises(uz.DataError, match="two columns are named y"):
+        uz.baselines(measured(lambda x, z: x)[["x", "z", "y", "y"]], inputs="x")
+
+
+def test_every_column_of_numbers_is_explained_and_the_rest_are_named(caplog):
+    table = measured(lambda x, z: x, count=4)
+    table = table.assign(w=["−1", "−2", "−3", "−4"], note=["-", "ok"] * 2, day=["2024-01-01", "2024-01-02"] * 2)
+    (found,) = uz.baselines(table, inputs=table.columns[:2], kinds="constant", terms="erf(k*x)")
+    assert found.program.predicted == ("y", "w") and "no plain numbers: note, day." in caplog.text
+    (found,) = uz.baselines(pd.DataFrame(table[["x", "y"]].to_numpy()), inputs=[1], count=1)
+    assert found.program.predicted == ("x_0",) and "pass --map x_1=1 --map x_0=0" in caplog.text
+
+
+def test_no_name_is_another_columns_header():
+    table = measured(lambda x, z: x).rename(columns={"x": "y (cm)", "z": "y_"})
+    (found,) = uz.baselines(table, inputs=["y (cm)", "y_"], count=1)
+    assert [v.name for v in found.program.inputs] == ["x_y", "y_"] and found.program.predicted == ("y",)
+
+
+def test_states_may_be_measured_in_turns_and_repeated_times_are_noted(caplog):
+    table = pd.DataFrame({"t": np.arange(12) // 2, "a": np.arange(12.0), "b": np.arange(12.0) ** 2})
+    table.loc[::2, "a"] = table.loc[1::2, "b"] = np.nan
+    (found,) = uz.baselines(table, kinds=["polynomial"], count=1)
+    assert "da/dt = c1 + c2*a + c3*b" in str(found.program) and "pass --by" in caplog.text
+
+
+def test_a_textbook_law_keeps_its_names_and_may_ignore_an_input():
+    table = measured(lambda x, z: x).rename(columns={"x": "Length (m)", "y": "Period (s)"})
+    near = "input length; const k = 2; output period = k*sqrt(length)"
+    found = uz.baselines(table, inputs=["length", "z"], near=near, kinds=["neighbour"], count=20)
+    programs = [uz.parse(str(each.program)) for each in found]
+    assert {program.predicted for program in programs} == {("period",)}
+    assert any("z" in program.uses(["period"]) for program in programs)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"near": "input x, z; output other = x"}, "no state or output y"),
+        ({"near": "input x, z, q; output y = x*q"}, "an input q with no column"),
+        ({"near": "input x; const z = 2; output y = x*z"}, "z is one of --inputs"),
+        ({"kinds": ["neighbour"]}, "Pass --near"),
+    ],
+)
+def test_a_textbook_law_must_suit_the_table(options, cause):
+    with pytest.raises(uz.DataError, match=cause):
+        uz.baselines(measured(lambda x, z: x), inputs=["x", "z"], **options)

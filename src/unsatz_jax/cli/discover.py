@@ -60,7 +60,8 @@ def discover(
             form = "; ".join(str(each.program).splitlines()[-len(each.program.predicted) :]).replace("output ", "")
             rows.append(["*" * (each is found.choice), str(each.size), f"{each.sse:.5g}", f"{each.bic:.1f}", form])
         print_table(rows)
-        renamed = "".join(f"\n# {name} is the column {c}" for name, c in found.columns.items() if name != c)
+        headers = {name: " ".join(header.split()) for name, header in found.columns.items()}
+        renamed = "".join(f"\n# {name} is the column {c}" for name, c in headers.items() if name != c)
         say(f"\n# Chosen from {found.candidates:,} fitted in {found.seconds:.0f} s{renamed}\n{found.program}".rstrip())
     if out:
         _write(str(found.program), out)

@@ -1,26 +1,30 @@
 """Find a law or a system of ODEs in a table."""
 
+import logging
 import math
+import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from unsatz_jax.analysis.options import check_seed
 from unsatz_jax.analysis.statistics import bic
+from unsatz_jax.data.dataset import Dataset
 from unsatz_jax.data.files import for_json
 from unsatz_jax.data.programs import ProgramLike, load_program
 from unsatz_jax.data.tables import TableLike
 from unsatz_jax.discovery.baselines import KINDS, Baseline, generate_baselines
 from unsatz_jax.discovery.candidates import Candidate, Pool
 from unsatz_jax.discovery.fitter import trajectories
+from unsatz_jax.discovery.interface import Interface
 from unsatz_jax.discovery.law_search import LawSearch
 from unsatz_jax.discovery.ode_search import OdeSearch
-from unsatz_jax.discovery.table import Task, read_task
+from unsatz_jax.discovery.table import Task, as_list, read_task
 from unsatz_jax.engine.clock import clock
 from unsatz_jax.errors import DataError, SimulationError
-from unsatz_jax.language.program import Program
+from unsatz_jax.language.program import Program, Variable
 
 
 @dataclass(frozen=True)
@@ -77,7 +81,10 @@ def discover(
     check_seed(seed)
     if not 0 < seconds < math.inf:
         raise DataError("--seconds is positive")
-    return _discover(read_task(data, inputs, targets, time, by), seconds, terms, seed)
+    dataset = Dataset(data, time=time, by=by)
+    task = read_task(dataset, inputs, targets)
+    _note_renaming(task, dataset)
+    return _discover(task, seconds, as_list(terms), seed)
 
 
 def baselines(
@@ -86,11 +93,40 @@ def baselines(
     time: str | None = None, by: str | None = None,
 ) -> list[Baseline]:  # fmt: skip
     """Up to `count` different simple programs for the same task as `discover`. `near` is a textbook law for it."""
-    interface = read_task(data, inputs, targets, time, by).interface
-    given = None if near is None else load_program(near)
-    if given and (lacking := interface.samples.keys() - {*given.predicted, *(v.name for v in given.inputs)}):
-        raise DataError(f"the program for --near has no input or state {min(lacking)}")
-    return generate_baselines(interface, count, given=given, kinds=kinds or KINDS, terms=terms, seed=seed)
+    dataset, given, chosen = (
+        Dataset(data, time=time, by=by),
+        None if near is None else load_program(near),
+        as_list(kinds),
+    )
+    if given is None and (needy := {"textbook", "neighbour"}.intersection(chosen)):
+        raise DataError(f"the kind {min(needy)} needs a program. Pass --near PROGRAM.")
+    task = read_task(dataset, inputs, targets, given)
+    given = given and _as_textbook(given, task.interface, dataset)
+    _note_renaming(task, dataset)
+    return generate_baselines(
+        task.interface, count, given=given, kinds=chosen or KINDS, terms=as_list(terms), seed=seed
+    )
+
+
+def _as_textbook(given: Program, interface: Interface, dataset: Dataset) -> Program:
+    """The program with the inputs that it ignores declared too, since its neighbours may read them."""
+    for name in (name for name in interface.targets if name not in given.predicted):
+        raise DataError(f"the program for --near has no state or output {name}. Rename one, or pass --targets.")
+    read = [variable.name for variable in given.inputs]
+    for name in (name for name in read if name not in (*interface.inputs, *dataset.columns.match(given))):
+        raise DataError(f"the program for --near has an input {name} with no column. {dataset.columns.listing()}")
+    ignored = [name for name in interface.inputs if name not in (*read, *given.predicted)]
+    for part in (part for part in (*given.params, *given.consts, *given.definitions) if part.name in ignored):
+        raise DataError(f"{part.name} is one of --inputs, but the program for --near defines it. Make it an input.")
+    return replace(given, inputs=(*given.inputs, *map(Variable, ignored)))
+
+
+def _note_renaming(task: Task, dataset: Dataset) -> None:
+    """Warn of names from which `fit` and `score` would not find their columns."""
+    matched = dataset.columns.match(task.interface.program([0.0] * len(task.interface.targets)))
+    if lost := [f"{name}={header}" for name, header in task.columns.items() if matched.get(name) != header]:
+        options = " ".join(f"--map {shlex.quote(pair)}" for pair in lost)
+        logging.getLogger(__name__).warning("To fit or score a program on this table, pass %s", options)
 
 
 def _discover(task: Task, seconds: float, terms: Sequence[str], seed: int) -> Discovery:
