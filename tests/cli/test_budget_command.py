@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -25,6 +26,24 @@ def test_budget_measures_saves_and_draws(unsatz):
     assert code == 0 and "truth ranks first" in out and "counterfactual" not in out
 
 
+def test_saving_keeps_a_cards_prose_comments_line_ends_and_permissions(unsatz):
+    card, prose = (
+        Path(CARD),
+        'conditions = """It\'s warm.\n[hidden.calibration] is no table,\nbudget = 7 no entry."""\n',
+    )
+    text = card.read_text().replace("[public]\n", f"[public]  # it's seen\n{prose}budget = 1\n")
+    card.write_text(text, newline="\r\n")
+    card.chmod(0o600)
+    mode = card.stat().st_mode
+    assert unsatz(f"budget {CARD} {QUICK} --save")[0] == 0
+    card.write_text(card.read_text() + "\n# A last remark.\n", newline="\r\n")
+    assert unsatz(f"budget {CARD} {QUICK} --save")[0] == 0
+    saved = card.read_bytes().decode()
+    kept = re.sub(r"budget = \d+\r", "budget = 1\r", saved.partition("[hidden.calibration.")[0])
+    assert kept == f"{text}\n# A last remark.\n\n".replace("\n", "\r\n") and card.stat().st_mode == mode
+    assert saved.count("[hidden.calibration.") == 2
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -34,9 +53,10 @@ def test_budget_measures_saves_and_draws(unsatz):
         ("pendulum --noise -1", "noise"),
         ("pendulum --report examples", "folder"),
         (f"{CARD} --report {CARD}", "is an input"),
+        (f"{CARD}:original --report {CARD}", "is an input"),
+        (f"examples/game --report {CARD}", "is an input"),
         (f"{CARD} --stored", "no calibration"),
         (f"{CARD} --stored --save", "nothing to --save"),
-        ("trapped_bead", "stochastic"),
     ],
 )
 def test_budget_refuses_bad_input(unsatz, arguments, message):

@@ -32,7 +32,7 @@ def budget(
 ) -> None:
     """Measure how many experiments each world needs."""
     use_compilation_cache()
-    from unsatz_jax.worlds.budget_cards import card_paths, save_budgets
+    from unsatz_jax.worlds.budget_cards import card_files, card_paths, save_budgets
     from unsatz_jax.worlds.budget_summary import curve_table, table
     from unsatz_jax.worlds.budgets import calibrate, stored_budgets
 
@@ -42,7 +42,7 @@ def budget(
         sizes = sorted(set(map(int, listed([ladder]))))
     except ValueError:
         raise DataError(f"--ladder takes whole numbers, such as 4,8,16, not {ladder[:50]!r}") from None
-    check_outputs([report], [*card_paths(worlds).values()] if save else list(map(Path, worlds)))
+    check_outputs([report], [*(card_paths(worlds).values() if save else card_files(worlds))])
     if stored:
         if not (results := stored_budgets(worlds)):
             raise DataError("these cards hold no calibration. Measure one with --save in place of --stored.")

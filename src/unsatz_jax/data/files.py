@@ -2,8 +2,9 @@
 
 import math
 import os
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -80,6 +81,8 @@ def replacing(path: PathLike) -> Iterator[Path]:
         draft = target.with_name(f".{os.getpid()}.{target.name}")
         try:
             yield draft
+            with suppress(OSError):  # the file may be new, or its file system may have no permissions
+                shutil.copymode(target, draft)
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)

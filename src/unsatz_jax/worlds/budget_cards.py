@@ -16,18 +16,25 @@ from unsatz_jax.worlds.card import MAX_BUDGET, Card
 from unsatz_jax.worlds.catalog import _located, _shipped_family, card_text, read_card
 from unsatz_jax.worlds.family import TWINS
 
-_TABLES = re.compile(r"\n*^\[hidden\.calibration\b.*(\n(?!\[).*)*", re.MULTILINE)
+_STRING_OR_COMMENT = re.compile(r"""(?s)"{3}(?:\\.|[^\\])*?"{3,5}|'{3}.*?'{3,5}|"(?:\\.|[^"\\])*"|'[^']*'|#[^\n]*""")
+_LINE_BREAK = "\0"  # stands for one within a string, and TOML allows it nowhere
+# Comments after a table's last entry belong to whatever follows.
+_TABLES = re.compile(r"\n*^\[hidden\.calibration\b.*((\n[ \t]*(#.*)?(?=\n))*\n[ \t]*[^\s#\[].*)*", re.MULTILINE)
 _PUBLIC = re.compile(r"^\[public\].*\n((?!\[).*\n)*", re.MULTILINE)
 _BEFORE_CONTROLS = re.compile(r"^(?=controls\s*=)|\n(?=\n*\Z)", re.MULTILINE)  # or else the table's end
+
+
+def card_files(sources: PathLike | Iterable[PathLike]) -> list[Path]:
+    each = [sources] if isinstance(sources, str | os.PathLike) else sources
+    return [path for source in each for path in _located(source)[0]]
 
 
 def card_paths(sources: PathLike | Iterable[PathLike]) -> dict[str, Path]:
     """The file of each family."""
     paths: dict[str, Path] = {}
-    for source in [sources] if isinstance(sources, str | os.PathLike) else sources:
-        for path in _located(source)[0]:
-            if not path.samefile(other := paths.setdefault(read_card(path).name, path)):
-                raise DataError(f"{other} and {path} have the same name. Save their budgets one at a time.")
+    for path in card_files(sources):
+        if not path.samefile(other := paths.setdefault(read_card(path).name, path)):
+            raise DataError(f"{other} and {path} have the same name. Save their budgets one at a time.")
     return paths
 
 
@@ -55,7 +62,7 @@ def _save(path: Path, results: Mapping[Any, Any]) -> Card:
     card = card.model_copy(update={"public": public, "hidden": hidden.model_copy(update={"calibration": stored})})
     text = _edited(read_text(path), card)
     with replacing(path) as draft:
-        draft.write_text(text, encoding="utf-8")
+        draft.write_text(text, encoding="utf-8", newline="\r\n" if b"\r\n" in path.read_bytes() else "\n")
     _shipped_family.cache_clear()
     return card
 
@@ -69,7 +76,9 @@ def _edited(text: str, card: Card) -> str:
         return changed if count else _BEFORE_CONTROLS.sub(rf"\g<0>{line}\n", changed, count=1)
 
     for start in (text, card_text(card)):
-        edited = _PUBLIC.sub(with_budget, _TABLES.sub("\n", start), count=1).rstrip() + "\n"
+        # A line of prose may look like a table's header or an entry.
+        masked = _STRING_OR_COMMENT.sub(lambda found: found[0].replace("\n", _LINE_BREAK), start)
+        edited = _PUBLIC.sub(with_budget, _TABLES.sub("", masked), count=1).replace(_LINE_BREAK, "\n").rstrip() + "\n"
         for twin, found in card.hidden.calibration.items():
             edited += "\n".join(
                 ["", f"[hidden.calibration.{twin}]", *_entries(found.model_dump(exclude_none=True)), ""]
