@@ -73,7 +73,8 @@ def test_a_double_well_with_noise_that_depends_on_the_state():
 
 
 def test_a_hidden_state_is_inferred():
-    t, (x, _) = stepped(lambda y: np.array([y[1], -4 * y[0] - 0.5 * y[1]]), lambda _: np.array([0, 0.7]), [0, 0], 900, 0.2, pieces=50)  # fmt: skip
+    spring = np.array([[0, 1], [-4, -0.5]])
+    t, (x, _) = stepped(spring.dot, lambda _: np.array([0, 0.7]), [0, 0], 900, 0.2, pieces=50)
     text = "param w, drag, sigma; dx = v*dt; dv = (-w*x - drag*v)*dt + sigma*dW_v"
     result = uz.fit(text, pd.DataFrame({"t": t, "x": x}), starts=16, dt=0.004)
     assert_recovers(result, {"w": 4, "drag": 0.5, "sigma": 0.7})

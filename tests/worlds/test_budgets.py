@@ -166,11 +166,16 @@ def test_bad_settings_are_refused(options, message):
         calibrate("pendulum", **options)
 
 
-def test_stochastic_worlds_are_refused_or_left_out(caplog):
-    with pytest.raises(DataError, match="decay: a stochastic"):
-        calibrate(family(NOISY))
-    assert len(calibrate([family(NOISY), family(GAUGE).worlds[0]], rivals=0)) == 1
-    assert "Leaving out decay" in caplog.text
+def test_a_drifting_random_walk_passes_as_often_as_its_mean_slope_allows():
+    hidden = "steps = 16\nrelative_tolerance = 1e-9\nabsolute_tolerances = { x = 0.1 }\nlaw ="
+    changes = ("(feed - k*x)*dt", "k*dt"), ("[1/s]", "[m/s]"), ("noise = 0.01", "noise = 0"), ("law =", hidden)
+    (found,) = calibrate(family(NOISY, *changes).worlds[0], ladder=[4, 32], replicates=50, rivals=0)
+    # The mean is furthest off near t = 4, and the hidden test allows four standard errors of two ensembles there.
+    allowed = (0.1 + 4 * np.sqrt(2 / 4000) * 0.3 * 2) / 4
+    for rung in found.curve:
+        expected = 2 * stats.norm.cdf(allowed, scale=0.3 / np.sqrt(3.875 * rung.budget)) - 1
+        assert rung.passes.percent / 100 == pytest.approx(expected, abs=3 * np.sqrt(expected * (1 - expected) / 50))
+    assert found.curve[1].first.percent == 100 and "has 2 free" in found.notes[0]
 
 
 @pytest.mark.parametrize("layout", ["written by hand", "generated"])
@@ -198,7 +203,7 @@ def test_another_noise_does_not_set_the_public_budget(tmp_path):
     assert save_budgets(calibrate(path, noise=0, rivals=0), path)[0].public.budget == DEFAULT_BUDGET
 
 
-@pytest.mark.parametrize("world", [w for w in load_worlds("all:original") if w.family.kind != "sde"], ids=repr)
+@pytest.mark.parametrize("world", load_worlds("all:original"), ids=repr)
 def test_a_shipped_family_has_twice_the_budget_that_the_default_settings_find(world):
     twins = stored_budgets(world.family)
     assert [twin.settings for twin in twins] == [Settings()] * 2

@@ -79,7 +79,7 @@ class SdeFit:
             passage = Passage(replace(self.program, states=states), series.times[i], series.feeds[i], values, {})
             rates.append(np.abs(np.linalg.eigvals(passage.jacobian)).max())
         steps = np.median(rates) * self._gap * _STEPS_PER_TIME_CONSTANT
-        return self._gap / math.ceil(np.clip(steps, _STEPS_PER_ROW, _MOST_STEPS_PER_ROW))
+        return self._gap / math.ceil(float(np.clip(steps, _STEPS_PER_ROW, _MOST_STEPS_PER_ROW)))
 
     def _scouted(self, likelihood: Likelihood, starts: Floats) -> tuple[Floats, int]:
         """The best distinct optima on a part of the data, and how many starts found the first."""
@@ -93,8 +93,9 @@ class SdeFit:
         return found.theta[hopeful], int((found.nll <= found.nll.min() + _SAME).sum())
 
     def _with_positive_signs(self, likelihood: Likelihood, found: Maxima, every: Integers) -> Floats:
-        """A noise's sign does not show in the data. Signs are turned one or two at a time, where that changes nothing."""
-        theta, high = found.theta[0], self.unknowns.bounds[:, 1]
+        """A noise's sign does not show in the data. Signs are turned singly or in pairs, if that changes nothing."""
+        theta: Floats = found.theta[0]
+        high = self.unknowns.bounds[:, 1]
         drifts = self.program.uses(state.drift for state in self.program.states)
         noise = np.array([p.name not in drifts for p in self.program.params], bool).repeat(self.unknowns.copies)
         for i in np.flatnonzero(noise):

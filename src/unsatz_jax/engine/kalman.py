@@ -162,7 +162,7 @@ class Filter:
 
 @partial(jax.jit, static_argnums=0)
 def evidence(kalman: Filter, theta: Array, lanes: Lanes) -> Evidence:
-    """`theta` is [parameter, lane]. Each belief travels with its derivatives, so memory does not grow with the steps."""
+    """`theta` is [parameter, lane]. A belief travels with its derivatives, so steps cost no memory."""
     count, width = theta.shape
     directions = jnp.broadcast_to(jnp.eye(count)[..., None], (count, count, width))
 

@@ -52,7 +52,7 @@ class Likelihood:
     def least_variance(self) -> Floats:
         cells = np.moveaxis(self.series.observed, -1, 0)
         sizes = [np.nanstd(own) or np.nanmax(np.abs(own)) or 1.0 for own in cells]
-        return (EXACT * np.array(sizes)) ** 2
+        return np.square(EXACT * np.array(sizes), dtype=float)
 
     @property
     def _width(self) -> int:
@@ -127,7 +127,7 @@ class Likelihood:
         self, starts: Floats, stretches: Sequence[Integers], bounds: Floats, iterations: int,
         goals: Floats | None = None, settled: float = _SETTLED,
     ) -> Maxima:  # fmt: skip
-        """`bounds` is [unknown, (low, high)]. With `goals`, a fit ends once its nll is that low, or plainly cannot be."""
+        """`bounds` is [unknown, (low, high)]. With `goals`, a fit ends once its nll is that low, or cannot be."""
         theta, (low, high) = starts.astype(float), bounds.T
         nll, gradient, information = self.at(theta, stretches)
         damping, sizes, going = np.full(len(theta), 1e-4), np.zeros(theta.shape), nll < np.inf
@@ -145,7 +145,7 @@ class Likelihood:
                 break
             steps = np.einsum("fij,fj->fi", axes, slopes / (curvatures + damping[:, None])) * scale
             tried = (theta - steps).clip(_toward(low, theta, starts), _toward(high, theta, starts))[active]
-            found = self.at(tried, [stretches[i] for i in active])
+            found = self.at(tried, [stretches[i] for i in active.tolist()])
             gain = nll[active] - found[0]
             for kept, new in zip((theta, nll, gradient, information), (tried, *found), strict=True):
                 kept[active[gain > 0]] = new[gain > 0]

@@ -35,9 +35,9 @@ def guess_magnitudes(program: Program, sizes: Mapping[str, float], time_scale: f
         rate, own = analysis.form(state.drift), analysis.forms[state.name]
         if rate is not None and own is not None:
             analysis.equations.append(rate + time - own)
-        for size in (analysis.form(coefficient) for _, coefficient in state.noise):
-            if size is not None and own is not None:
-                analysis.equations.append(size + time / 2 - own)
+        for noise in (analysis.form(coefficient) for _, coefficient in state.noise):
+            if noise is not None and own is not None:
+                analysis.equations.append(noise + time / 2 - own)
         if state.initial is not None and not isinstance(state.initial, float):
             analysis.alike(state.initial, state.name)
     for jump in program.jumps:

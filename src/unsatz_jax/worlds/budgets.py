@@ -1,6 +1,5 @@
 """How many experiments a world needs, measured on replicates."""
 
-import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import lru_cache, partial
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
 #: The share of replicates that counts as reliable, in percent.
 RELIABLE = 90
 _MOST_READINGS = 20_000_000  # of one world
-_STOCHASTIC = "a stochastic world's readings are not independent, and its budget cannot be measured by least squares"
 
 
 @dataclass(frozen=True)
@@ -72,7 +70,7 @@ def calibrate(
     rivals: int = 1000, kept: int = 30, seed: int = 0, cluster: Any = None, layout: "Layout | None" = None,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> list[Budget]:  # fmt: skip
-    """Measure each world's budget. Stochastic worlds are left out with a warning, unless there are no others.
+    """Measure each world's budget.
 
     Args:
         ladder: the budgets to try, rising.
@@ -84,12 +82,7 @@ def calibrate(
         settings = Settings(ladder=[*ladder], replicates=replicates, noise=noise, rivals=rivals, kept=kept, seed=seed)
     except ValidationError as error:
         raise DataError(first_problem(error)) from None
-    every = load_worlds(worlds)
-    chosen = [world for world in every if world.family.kind != "sde"]
-    if skipped := ", ".join(dict.fromkeys(world.card.name for world in every if world not in chosen)):
-        if not chosen:
-            raise DataError(f"{skipped}: {_STOCHASTIC}")
-        logging.getLogger(__name__).warning("Leaving out %s: %s.", skipped, _STOCHASTIC)
+    chosen = load_worlds(worlds)
     for world in chosen:
         _check_size(world, settings)
     # As text, which is small to send, and by which twins find their family's baselines.
@@ -145,10 +138,10 @@ def _family(card: str) -> Family:
 
 
 def _measure(settings: Settings, job: _Job, worker: "Worker") -> Budget:
-    from unsatz_jax.worlds.curves import measure_outcomes
+    from unsatz_jax.worlds import curves, stochastic_curves
 
     world, ladder = World(_family(job[0]), job[1]), settings.ladder
-    outcomes = measure_outcomes(world, settings, worker)
+    outcomes = (stochastic_curves if world.family.kind == "sde" else curves).measure_outcomes(world, settings, worker)
     passes, first = outcomes.passes.sum(axis=1).tolist(), outcomes.first.sum(axis=1).tolist()
     baselines, rivals = (
         {name: flags.sum(axis=1).tolist() for name, flags in named.items() if flags.any()}
@@ -165,5 +158,5 @@ def _measure(settings: Settings, job: _Job, worker: "Worker") -> Budget:
         notes.append(f"The baseline that passes soonest: {max(baselines, key=baselines.__getitem__)}.")
     if rivals:
         notes.append(f"The rival that beats it longest: {max(rivals, key=lambda name: rivals[name][::-1])}")
-    curves = {"passes": passes, "first": first, "baseline": baseline}
-    return Budget(world.name, Calibration(verdict=verdict, budget=budget, settings=settings, **curves), tuple(notes))
+    counts = {"passes": passes, "first": first, "baseline": baseline}
+    return Budget(world.name, Calibration(verdict=verdict, budget=budget, settings=settings, **counts), tuple(notes))

@@ -51,14 +51,26 @@ def structure(law: Program) -> Program:
     return replace(program, params=(*program.params, *added))
 
 
-def identified(program: Program, theta: Floats, curvature: Floats) -> Program:
-    """The program at `theta`, where parameters that others can stand in for are constants. They would distort a BIC."""
+def astray(theta: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """Starts well off the values, [parameter, 1]. From those, a parameter that the data leave open would stay right."""
+    starts: Floats = theta * rng.uniform(1.3, 1.6, (len(theta), count)) ** rng.choice([-1, 1], (len(theta), count))
+    return starts
+
+
+def independent(curvature: Floats) -> list[int]:
+    """The parameters to keep, without those that others can stand in for. They would distort a BIC."""
     sizes = np.sqrt(np.diag(curvature))
     kept = set(np.flatnonzero(sizes == 0).tolist())  # the place of a step has no slope, and yet is a parameter
     rest = curvature / (sizes := np.where(sizes > 0, sizes, 1.0)) / sizes[:, None]
     while len(kept) < len(rest) and rest.diagonal().max() > _INDEPENDENT:
         kept.add(i := int(rest.diagonal().round(14).argmax()))
         rest = rest - np.outer(rest[i], rest[i]) / rest[i, i]
+    return sorted(kept)
+
+
+def identified(program: Program, theta: Floats, curvature: Floats) -> Program:
+    """The program at `theta`, where only the independent parameters are not constants."""
+    kept = independent(curvature)
     fitted = [Variable(parameter.name, float(value)) for parameter, value in zip(program.params, theta, strict=True)]
     params = tuple(parameter for i, parameter in enumerate(fitted) if i in kept)
     return replace(program, params=params, consts=(*program.consts, *(p for p in fitted if p not in params)))
@@ -67,7 +79,7 @@ def identified(program: Program, theta: Floats, curvature: Floats) -> Program:
 @lru_cache(maxsize=4)
 def cast_of(family: Family, rivals: int, seed: int) -> Cast:
     """Nothing here reads the Counterfactual. A system's baselines get the textbook's states and initial values."""
-    law, trials = family.original, HiddenTest.drawn(family.worlds[0], np.random.default_rng(0)).trials
+    law, trials = family.original.without_noise(), HiddenTest.drawn(family.worlds[0], np.random.default_rng(0)).trials
     samples = {name: trials.inputs[name][trials.samples] for name in family.domain.names}
     states = [state.name for state in law.states]
     if states:

@@ -12,7 +12,7 @@ from unsatz_jax.engine.replicates import Fits, Replicates
 from unsatz_jax.engine.schedule import Flags, Integers
 from unsatz_jax.language.program import Program
 from unsatz_jax.worlds.card import Settings
-from unsatz_jax.worlds.contenders import cast_of
+from unsatz_jax.worlds.contenders import astray, cast_of
 from unsatz_jax.worlds.family import World
 from unsatz_jax.worlds.oracle import noise_levels
 from unsatz_jax.worlds.replicas import Replicas
@@ -66,11 +66,8 @@ class _Replicated:
 
     def of_truth(self, truth: Contender, rng: np.random.Generator) -> tuple[Flags, Floats]:
         """Whether it passes, and its sse."""
-        # From the true values, a parameter that the data do not determine would stay right. So the start that counts
-        # is well off them, unless it ends in a worse optimum.
-        shape = truth.model.params, len(self.cells)
-        astray = truth.theta * rng.uniform(1.3, 1.6, shape) ** rng.choice([-1, 1], shape)
-        far, near = self._fitted([truth, truth], [astray, truth.theta])
+        # The start that counts is the far one, unless it ends in a worse optimum.
+        far, near = self._fitted([truth, truth], [astray(truth.theta, len(self.cells), rng), truth.theta])
         sse = np.maximum(np.minimum(far.sse, near.sse), self.replicas.floor * self.cells)
         best = near._replace(theta=np.where(far.sse <= sse * (1 + _SAME_FIT), far.theta, near.theta), sse=sse)
         return self._passing([truth], [best])[0], sse
@@ -101,7 +98,7 @@ class _Replicated:
         return {name: np.minimum(early[name], late.get(name, np.inf)) <= tie for name, tie in ties.items()}
 
 
-def _equations(program: Program) -> str:
+def equations(program: Program) -> str:
     declarations = ("param ", "const ", "input ", "state ")
     return "; ".join(line for line in str(program).splitlines() if not line.startswith(declarations))
 
@@ -129,5 +126,5 @@ def measure_outcomes(world: World, settings: Settings, worker: Worker) -> Outcom
     )
     ranked = ((parameters < replicated.cells) & (sse < np.inf)).reshape(shape)
     first = ranked & ~np.any(list(beaten_by.values()), axis=0)
-    beaten_by = {f"{rival.id}, {_equations(rival.program)}": beaten_by[rival.id] for rival in rivals}
+    beaten_by = {f"{rival.id}, {equations(rival.program)}": beaten_by[rival.id] for rival in rivals}
     return Outcomes(passes.reshape(shape), first, beaten_by, anyway, parameters, containing)

@@ -8,6 +8,7 @@ import numpy as np
 
 from unsatz_jax.engine.replicates import Tables
 from unsatz_jax.errors import SimulationError
+from unsatz_jax.language.program import Program
 from unsatz_jax.worlds.family import World
 from unsatz_jax.worlds.hidden_test import HiddenTest, paths_of
 from unsatz_jax.worlds.trials import Floats, Trials
@@ -26,18 +27,29 @@ class Replicas:
     def _steps(self) -> Floats:
         return np.array([readout.resolution or 0.0 for readout in self.world.card.public.readouts])
 
+    @property
+    def kind(self) -> str:
+        """Of the data without noise. A stochastic world's are those of its drift."""
+        return "law" if self.world.family.kind == "law" else "ode"
+
+    @property
+    def errors(self) -> Floats:
+        """The standard deviation of each readout's noise and rounding."""
+        errors: Floats = np.hypot(self.noise, self._steps / 12**0.5)
+        return errors
+
     @cached_property
     def _scales(self) -> tuple[Floats, Floats]:
-        """Each readout's spread, and the standard deviation of a reading."""
+        """Each readout's spread, and the standard deviation of a reading about the data without noise."""
         test = HiddenTest.drawn(self.world, np.random.default_rng(0))
         level = np.abs(test.truth[0]).mean(axis=-1)
         spread = np.where(test.spread > 1e-12 * level, test.spread, np.where(level > 0, level, 1.0))
-        return spread, np.hypot(self.noise, self._steps / 12**0.5)
+        return spread, np.hypot(self.errors, np.sqrt((test.truth[1:] ** 2).sum(axis=0).mean(axis=-1)))
 
     @cached_property
     def root_weights(self) -> Floats:
         spread, sd = self._scales
-        least = max((sd / spread).max() / _WIDEST_WEIGHTS, ACCURACY[self.world.family.kind])
+        least = max((sd / spread).max() / _WIDEST_WEIGHTS, ACCURACY[self.kind])
         weights: Floats = 1 / np.maximum(sd, least * spread)
         return weights
 
@@ -49,7 +61,7 @@ class Replicas:
     @cached_property
     def floor(self) -> float:
         """The least mean weighted square of a residual that the solvers resolve."""
-        return float(np.mean((self.root_weights * self._scales[0] * ACCURACY[self.world.family.kind]) ** 2))
+        return float(np.mean((self.root_weights * self._scales[0] * ACCURACY[self.kind]) ** 2))
 
     @property
     def cells(self) -> int:
@@ -66,13 +78,16 @@ class Replicas:
 
     def exact(self, trials: Trials) -> Tables:
         """One data set without noise or rounding."""
-        return self._tables([trials], [self._truth(trials)], [self.root_weights[:, None]])
+        return self._tables(
+            [trials], [self._truth(self.world.law.without_noise(), trials)], [self.root_weights[:, None]]
+        )
 
     def readings(self, rngs: Sequence[np.random.Generator], size: int) -> Tables:
         """For each generator, a design and what the oracle would answer."""
         designs, steps = [self.design(rng, size) for rng in rngs], self._steps[:, None]
         readings = []
-        for rng, truth in zip(rngs, map(self._truth, designs), strict=True):
+        for rng, design in zip(rngs, designs, strict=True):
+            truth = self._truth(self.world.law, design, int(rng.integers(2**63)) if self.world.law.increments else 0)
             noisy = truth + np.array(self.noise)[:, None] * rng.standard_normal(truth.shape)
             readings.append(np.where(steps > 0, steps * np.round(noisy / np.where(steps > 0, steps, 1.0)), noisy))
         return self._tables(designs, readings, [self.root_weights[:, None]] * len(rngs))
@@ -83,8 +98,8 @@ class Replicas:
         truths = [self._finite(test.truth[0]) for test in tests]
         return self._tables([test.trials for test in tests], truths, [1 / test.tolerance[0] for test in tests])
 
-    def _truth(self, trials: Trials) -> Floats:
-        return self._finite(paths_of(self.world.family, self.world.law, trials, 1, 0)[..., 0])
+    def _truth(self, law: Program, trials: Trials, seed: int = 0) -> Floats:
+        return self._finite(paths_of(self.world.family, law, trials, 1, seed)[..., 0])
 
     def _finite(self, values: Floats) -> Floats:
         if not np.isfinite(values).all():

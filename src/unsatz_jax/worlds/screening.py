@@ -62,7 +62,7 @@ class Screen:
 
     @property
     def _kind(self) -> str:
-        return self.replicas.world.family.kind
+        return self.replicas.kind
 
     @cached_property
     def _exact(self) -> Tables:
@@ -134,7 +134,7 @@ class Screen:
 
     @cached_property
     def truth(self) -> Contender:
-        program = structure(self.replicas.world.law)
+        program = structure(self.replicas.world.law.without_noise())
         start = np.array([parameter.value for parameter in program.params], float).reshape(-1, 1)
         return self._polished([Baseline("truth", "truth", program)], [start])[0]
 
