@@ -13,14 +13,16 @@ import distributed
 import numpy as np
 import pandas as pd
 import pytest
+from game_fixtures import family
 
 import unsatz_jax as uz
-from unsatz_jax import DataError, enso
+from unsatz_jax import DataError, enso, worlds
 from unsatz_jax.analysis.cluster import KILLER, spread
 from unsatz_jax.analysis.score import _on_cluster as score_on_cluster
 from unsatz_jax.cli.main import main
 from unsatz_jax.enso.grading import _on_cluster as grade_on_cluster
 from unsatz_jax.enso.grading import _Outcome
+from unsatz_jax.worlds.budgets import _on_cluster as measure_on_cluster
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="workers are killed with SIGKILL")
 
@@ -34,6 +36,19 @@ dTE = (-0.1*TE + 0.003*hW + 0.6*u)*dt + 0.2*dW_E
 dhW = (-0.1*hW - 2*TE)*dt + 2.5*dW_h
 du = (-0.4*u + 0.004*hW)*dt + 0.1*dW_u
 dtau = (-0.5*tau + 0.5*TC)*dt + 1.5*dW_tau
+"""
+CARD = """
+name = "gauge"
+[public]
+title = "A gauge"
+background = "Find what the gauge reads."
+apparatus_name = "bench"
+apparatus_description = "A bench."
+controls = [{ name = "x", description = "A setting", minimum = 1, maximum = 2 }]
+readouts = [{ name = "y", description = "A reading", noise = 0.5 }]
+[hidden]
+law = "const slope = 2.7; y = slope*x"
+mutations = [{ kind = "exponent", before = "x", after = "_*_" }]
 """
 SETS = pd.DataFrame({"damping": [0.1, -1.0, 0.2, 0.3]})
 
@@ -175,6 +190,14 @@ def test_grading_loses_nothing_when_a_worker_is_killed(client, grades, monkeypat
     monkeypatch.setattr("unsatz_jax.enso.grading._on_cluster", dying_once(grade_on_cluster, tmp_path))
     assert as_dicts(enso.grade_many(MODEL, "twin", params=SETS, cluster=client)) == grades
     assert (tmp_path / "killed").exists() and [grade["status"] for grade in grades] == ["ok", "failed_gate", "ok", "ok"]
+
+
+def test_budgets_lose_nothing_when_a_worker_is_killed(client, monkeypatch, tmp_path):
+    families, options = [family(CARD), family(CARD, ("2.7", "4.1"))], {"ladder": [4], "replicates": 20, "rivals": 0}
+    local = worlds.calibrate(families, **options)  # first, so that the workers find its kernels on disk
+    assert len({result.curve[0].passes.percent for result in local}) > 2  # a mix-up or another draw would show
+    monkeypatch.setattr("unsatz_jax.worlds.budgets._on_cluster", dying_once(measure_on_cluster, tmp_path))
+    assert worlds.calibrate(families, cluster=client, **options) == local and (tmp_path / "killed").exists()
 
 
 def test_score_keeps_its_targets_options_and_failures(client):
