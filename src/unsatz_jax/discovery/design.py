@@ -19,9 +19,12 @@ def weights_of(portfolio: Sequence[Candidate]) -> Any:
 
 
 def disagreement(predictions: Any, weights: Any, tolerances: Any) -> Any:
-    """[point]: the weighted root mean square gap from the first law's predictions, [law, point], in tolerances."""
+    """[point]: the weighted root mean square gap from the first law's predictions, in tolerances.
+
+    The predictions are [law, point, sample], since a point may be a whole run.
+    """
     gaps = np.nan_to_num(np.abs(predictions - predictions[0]) / tolerances, nan=_LARGEST_GAP).clip(max=_LARGEST_GAP)
-    return np.sqrt(weights @ gaps**2)
+    return np.sqrt(weights @ np.mean(gaps**2, axis=-1))
 
 
 def next_point(points: Any, taken: Any, interest: Any) -> int:
