@@ -1,8 +1,6 @@
 """Find a law or a system of ODEs in a table."""
 
-import logging
 import math
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,7 +9,6 @@ import numpy as np
 
 from unsatz_jax.analysis.options import check_seed
 from unsatz_jax.analysis.statistics import bic
-from unsatz_jax.data.dataset import Dataset
 from unsatz_jax.data.files import for_json
 from unsatz_jax.data.programs import ProgramLike, load_program
 from unsatz_jax.data.tables import TableLike
@@ -81,10 +78,7 @@ def discover(
     check_seed(seed)
     if not 0 < seconds < math.inf:
         raise DataError("--seconds is positive")
-    dataset = Dataset(data, time=time, by=by)
-    task = read_task(dataset, inputs, targets)
-    _note_renaming(task, dataset)
-    return _discover(task, seconds, as_list(terms), seed)
+    return _discover(read_task(data, inputs, targets, time, by), seconds, as_list(terms), seed)
 
 
 def baselines(
@@ -93,40 +87,23 @@ def baselines(
     time: str | None = None, by: str | None = None,
 ) -> list[Baseline]:  # fmt: skip
     """Up to `count` different simple programs for the same task as `discover`. `near` is a textbook law for it."""
-    dataset, given, chosen = (
-        Dataset(data, time=time, by=by),
-        None if near is None else load_program(near),
-        as_list(kinds),
-    )
+    given, chosen = None if near is None else load_program(near), as_list(kinds)
     if given is None and (needy := {"textbook", "neighbour"}.intersection(chosen)):
         raise DataError(f"the kind {min(needy)} needs a program. Pass --near PROGRAM.")
-    task = read_task(dataset, inputs, targets, given)
-    given = given and _as_textbook(given, task.interface, dataset)
-    _note_renaming(task, dataset)
-    return generate_baselines(
-        task.interface, count, given=given, kinds=chosen or KINDS, terms=as_list(terms), seed=seed
-    )
+    interface = read_task(data, inputs, targets, time, by, near=given).interface
+    given = given and _as_textbook(given, interface)
+    return generate_baselines(interface, count, given=given, kinds=chosen or KINDS, terms=as_list(terms), seed=seed)
 
 
-def _as_textbook(given: Program, interface: Interface, dataset: Dataset) -> Program:
+def _as_textbook(given: Program, interface: Interface) -> Program:
     """The program with the inputs that it ignores declared too, since its neighbours may read them."""
     for name in (name for name in interface.targets if name not in given.predicted):
         raise DataError(f"the program for --near has no state or output {name}. Rename one, or pass --targets.")
-    read = [variable.name for variable in given.inputs]
-    for name in (name for name in read if name not in (*interface.inputs, *dataset.columns.match(given))):
-        raise DataError(f"the program for --near has an input {name} with no column. {dataset.columns.listing()}")
-    ignored = [name for name in interface.inputs if name not in (*read, *given.predicted)]
-    for part in (part for part in (*given.params, *given.consts, *given.definitions) if part.name in ignored):
-        raise DataError(f"{part.name} is one of --inputs, but the program for --near defines it. Make it an input.")
+    ignored = [name for name in interface.inputs if name not in (*(v.name for v in given.inputs), *given.predicted)]
+    defined = {v.name for v in (*given.params, *given.consts)} | {d.name for d in given.definitions}
+    for name in (name for name in ignored if name in defined):
+        raise DataError(f"{name} is one of --inputs, but the program for --near defines it. Make it an input.")
     return replace(given, inputs=(*given.inputs, *map(Variable, ignored)))
-
-
-def _note_renaming(task: Task, dataset: Dataset) -> None:
-    """Warn of names from which `fit` and `score` would not find their columns."""
-    matched = dataset.columns.match(task.interface.program([0.0] * len(task.interface.targets)))
-    if lost := [f"{name}={header}" for name, header in task.columns.items() if matched.get(name) != header]:
-        options = " ".join(f"--map {shlex.quote(pair)}" for pair in lost)
-        logging.getLogger(__name__).warning("To fit or score a program on this table, pass %s", options)
 
 
 def _discover(task: Task, seconds: float, terms: Sequence[str], seed: int) -> Discovery:

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import shlex
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from unsatz_jax.data.dataset import Dataset
+from unsatz_jax.data.tables import TableLike
 from unsatz_jax.discovery.interface import Interface
 from unsatz_jax.engine.schedule import Floats, Rows
 from unsatz_jax.errors import DataError, ProgramError
@@ -50,14 +52,23 @@ def _name_for(header: str, taken: Collection[str], dynamic: bool) -> str:
     return attempt
 
 
-def _named(dataset: Dataset, headers: Sequence[str], dynamic: bool, like: Program | None) -> dict[str, str]:
+def _named(dataset: Dataset, headers: Sequence[str], dynamic: bool, near: Program | None) -> dict[str, str]:
     """The header for each name. No name is another column's header, which `fit` would read in its place."""
-    given = {header: name for name, header in dataset.columns.match(like).items()} if like else {}
+    given = {header: name for name, header in dataset.columns.match(near).items()} if near else {}
     named: dict[str, str] = {}
     for header in headers:
         taken = {*named, *given.values(), *(other for other in dataset.columns.headers if other != header)}
         named[given.get(header) or _name_for(header, taken, dynamic)] = header
+    for name in (v.name for v in (near.inputs if near else ()) if v.name not in (*named, *given.values())):
+        raise DataError(f"the program for --near has an input {name} with no column. {dataset.columns.listing()}")
     return named
+
+
+def _note_renaming(dataset: Dataset, interface: Interface, named: dict[str, str]) -> None:
+    """Warn of names from which `fit` and `score` would not find their columns."""
+    matched = dataset.columns.match(interface.program([0.0] * len(interface.targets)))
+    if lost := [shlex.quote(f"{name}={header}") for name, header in named.items() if matched.get(name) != header]:
+        _log.warning("To fit or score a program on this table, pass --map %s", " --map ".join(lost))
 
 
 def _is_numeric(dataset: Dataset, column: str) -> bool:
@@ -93,9 +104,11 @@ def _typical_states(measured: Floats) -> Floats:
 
 
 def read_task(
-    dataset: Dataset, inputs: Sequence[str] | None, targets: Sequence[str] | None, like: Program | None = None
-) -> Task:
-    """Columns that the program `like` reads or predicts get its names for them."""
+    data: TableLike, inputs: Sequence[str] | None, targets: Sequence[str] | None, time: str | None, by: str | None,
+    *, near: Program | None = None,
+) -> Task:  # fmt: skip
+    """Columns that the program `near` reads or predicts get its names for them."""
+    dataset = Dataset(data, time=time, by=by)
     columns = dataset.columns
 
     def found(names: Sequence[str] | None, option: str) -> list[str]:
@@ -112,7 +125,7 @@ def read_task(
         )
     if len(read) > MAX_INPUTS or len(explained) > MAX_TARGETS:
         raise DataError(f"the limits are {MAX_INPUTS} inputs and {MAX_TARGETS} columns to explain. Pass --targets.")
-    named = _named(dataset, [*read, *explained], dynamic, like)
+    named = _named(dataset, [*read, *explained], dynamic, near)
     table = np.column_stack([_values(dataset, header) for header in named.values()])
     order = dataset.time_order if dynamic else np.flatnonzero(~np.isnan(table[:, : len(read)]).any(axis=1))
     feeds, measured = np.hsplit(table[order], [len(read)])
@@ -126,4 +139,6 @@ def read_task(
     rows = Rows(run, times - times[np.searchsorted(run, run)], feeds, measured, measured, 1.0 * ~np.isnan(measured))
     names, variables = list(named), _typical_states(measured) if dynamic else feeds
     samples = dict(zip(names, variables.T, strict=False))
-    return Task(Interface(tuple(names[: len(read)]), tuple(names[len(read) :]), samples, dynamic), rows, named)
+    interface = Interface(tuple(names[: len(read)]), tuple(names[len(read) :]), samples, dynamic)
+    _note_renaming(dataset, interface, named)
+    return Task(interface, rows, named)
