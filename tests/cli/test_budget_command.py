@@ -23,7 +23,7 @@ def test_budget_measures_saves_and_draws(unsatz):
     code, out, _ = unsatz(f"budget {CARD} --stored --json")
     assert json.loads(out) == [result | {"notes": []} for result in found]
     code, out, _ = unsatz(f"budget {CARD}:original --stored")
-    assert code == 0 and "truth ranks first" in out and "counterfactual" not in out
+    assert code == 0 and "truth ranks first" in out and "counterfactual" not in out and "10 replicates" in out
 
 
 def test_saving_keeps_a_cards_prose_comments_line_ends_and_permissions(unsatz):

@@ -33,7 +33,7 @@ def budget(
     """Measure how many experiments each world needs."""
     use_compilation_cache()
     from unsatz_jax.worlds.budget_cards import card_files, card_paths, save_budgets
-    from unsatz_jax.worlds.budget_summary import curve_table, table
+    from unsatz_jax.worlds.budget_summary import curve_table, settings_sentence, table
     from unsatz_jax.worlds.budgets import calibrate, stored_budgets
 
     if stored and save:
@@ -59,7 +59,7 @@ def budget(
         for result in results if len(results) <= 2 else ():
             say(f"\n{result.world}")
             print_table(curve_table(result))
-            say("\n".join(result.notes))
+            say(settings_sentence(result.settings) if stored else "\n".join(result.notes))
     for card in save_budgets(results, worlds) if save else ():
         print(f"saved {card.name}, whose public budget is {card.public.budget}", file=sys.stderr)
     if report:
