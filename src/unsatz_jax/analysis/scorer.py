@@ -180,9 +180,8 @@ def without_noise(program: Program) -> Program:
     motion = [e for state in program.states for e in (state.drift, state.initial) if e is not None]
     idle = program.uses(noise) - program.uses([*motion, *program.outputs, *(jump.amount for jump in program.jumps)])
     return replace(
-        program,
+        program.without_noise(),
         params=tuple(p for p in program.params if p.name not in idle),
         inputs=tuple(v for v in program.inputs if v.name not in idle),
-        states=tuple(replace(state, noise=()) for state in program.states),
         observations=(),
     )
