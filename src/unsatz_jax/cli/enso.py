@@ -10,6 +10,7 @@ import typer
 from unsatz_jax.cli.common import AsJson, Cluster, Seed, check_outputs, print_json, use_compilation_cache
 from unsatz_jax.cli.display import print_table, printable, progress_bar
 from unsatz_jax.cli.enso_data import fetch, indices
+from unsatz_jax.cli.enso_simplify import simplify
 
 if TYPE_CHECKING:
     from unsatz_jax.enso.comparison import Standing
@@ -155,5 +156,5 @@ def forecast(
         plot_plume(plume, plot)
 
 
-for command in (fetch, indices):
+for command in (simplify, fetch, indices):
     app.command()(command)

@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from unsatz_jax.enso.plume import forecast as forecast
     from unsatz_jax.enso.result import Grade as Grade
     from unsatz_jax.enso.sandbox import Isolation as Isolation
+    from unsatz_jax.enso.simplification import Reduction as Reduction
+    from unsatz_jax.enso.simplification import Simplification as Simplification
+    from unsatz_jax.enso.simplification import simplify as simplify
     from unsatz_jax.enso.twin import load_observations as load_observations
 
 __all__, __getattr__, __dir__ = lazy_names(
@@ -37,6 +40,7 @@ __all__, __getattr__, __dir__ = lazy_names(
         "plume": ("Plume", "forecast"),
         "result": ("Grade",),
         "sandbox": ("Isolation",),
+        "simplification": ("Reduction", "Simplification", "simplify"),
         "twin": ("load_observations",),
     },
 )

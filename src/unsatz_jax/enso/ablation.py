@@ -1,0 +1,109 @@
+"""The search for small reductions: rank the groups by what each costs, and remove more and more of them in that order."""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import product
+from typing import TypeVar
+
+import numpy as np
+
+from unsatz_jax.enso.candidates import Candidate, Mechanism, Reducer
+from unsatz_jax.enso.screen import Screen, Trial
+from unsatz_jax.enso.term_groups import MOST_GROUPS, Group
+
+Item = TypeVar("Item")
+#: Called with the name of a stage, its grades that are done, and their number.
+Progress = Callable[[str, int, int], None]
+
+MECHANISMS = tuple(Mechanism(*both) for both in product((False, True), repeat=2))
+_FIRST_CUTS = np.arange(1, 9) / 8
+_LATER_CUTS = (np.arange(1, 7) / 7) ** 2  # what is left matters more, so the first few removals are of most interest
+_REFINEMENTS = 2
+_FRONT_FINALISTS, _PASSING_FINALISTS = 6, 3
+
+
+def corners(reducer: Reducer) -> list[Candidate]:
+    """With and without all nonlinear terms, and all of the noise's dependence on the state."""
+    kinds = [{"nonlinear": not kept.nonlinear, "noise state": not kept.multiplicative} for kept in MECHANISMS[::-1]]
+    return list(dict.fromkeys(reducer.without(g for g in reducer.groups if gone.get(g.kind)) for gone in kinds))
+
+
+def front(trials: Iterable[Trial], merit: Callable[[Trial], float] = lambda t: t.grade.composite) -> list[Trial]:
+    """From small to large, those that are better than every smaller one."""
+    found: list[Trial] = []
+    for trial in sorted((t for t in trials if t.grade.by_seed), key=lambda t: (t.candidate.size, -merit(t))):
+        if not found or merit(trial) > merit(found[-1]):
+            found.append(trial)
+    return found
+
+
+def passing(trials: Iterable[Trial]) -> dict[Mechanism, list[Trial]]:
+    """Those of each mechanism that has any, from small to large."""
+    ordered = sorted((t for t in trials if t.passes), key=lambda t: (t.candidate.size, -t.grade.composite))
+    found = {mechanism: [t for t in ordered if t.candidate.mechanism == mechanism] for mechanism in MECHANISMS}
+    return {mechanism: some for mechanism, some in found.items() if some}
+
+
+def search(reducer: Reducer, probe: Screen, judge: Screen, progress: Progress) -> list[Candidate]:
+    """The finalists. `probe` only ranks groups, so it may have fewer seeds than `judge`."""
+
+    def run(screen: Screen, stage: str, candidates: Iterable[Candidate]) -> list[Trial]:
+        return screen.run(candidates, lambda done, total: progress(stage, done, total))
+
+    def ranked(bases: list[Candidate], stage: str) -> list[list[Group]]:
+        singles = [_single_removals(reducer, base) for base in bases]
+        run(probe, stage, [*bases, *(candidate for each in singles for candidate in each.values())])
+        return [
+            sorted(each, key=lambda group: _cost(probe.trials[base], probe.trials[each[group]]))
+            for base, each in zip(bases, singles, strict=True)
+        ]
+
+    starts = corners(reducer)
+    (order,) = ranked([judge.whole], "Round 1: single groups")
+    paths = (candidate for start in starts for candidate in _path(reducer, start, order, _FIRST_CUTS))
+    run(judge, "Round 1: reductions", [*starts, *paths])
+    # A group's cost changes as others go, so the smallest reductions that pass are probed afresh.
+    refined = {judge.whole}
+    for number in range(2, 2 + _REFINEMENTS):
+        bases = _affordable(reducer, [some[0].candidate for some in passing(judge.trials.values()).values()], refined)
+        refined.update(bases)
+        orders = zip(bases, ranked(bases, f"Round {number}: single groups"), strict=True)
+        paths = (candidate for base, order in orders for candidate in _path(reducer, base, order, _LATER_CUTS))
+        run(judge, f"Round {number}: reductions", paths)
+    return list(dict.fromkeys([*starts, *(trial.candidate for trial in _promising(list(judge.trials.values())))]))
+
+
+def _single_removals(reducer: Reducer, base: Candidate) -> dict[Group, Candidate]:
+    found = {group: reducer.without({*base.removed, group}) for group in reducer.groups if group not in base.removed}
+    return {group: candidate for group, candidate in found.items() if candidate != base}
+
+
+def _cost(base: Trial, less: Trial) -> tuple[bool, float]:
+    """For each term that is saved. The group that holds the skewness comes last, whatever it does to the scores."""
+    unskewed = "skewness" in less.failures and "skewness" not in base.failures
+    lost = less.spent - base.spent if less.skewness and base.skewness else np.inf
+    return unskewed, lost / max(1, base.candidate.size - less.candidate.size)
+
+
+def _path(reducer: Reducer, base: Candidate, order: list[Group], cuts: Iterable[float]) -> list[Candidate]:
+    left = [group for group in order if group not in base.removed]
+    return [reducer.without({*base.removed, *left[: int(np.ceil(cut * len(left)))]}) for cut in cuts]
+
+
+def _affordable(reducer: Reducer, leaders: list[Candidate], refined: set[Candidate]) -> list[Candidate]:
+    """The first, and as many more as a round has grades for. The original's own mechanism comes last."""
+    bases = [leader for leader in leaders if leader not in refined]
+    probes = np.cumsum([len(reducer.groups) - len(base.removed) for base in bases])
+    return bases[: max(1, int((probes <= MOST_GROUPS // 2).sum()))]
+
+
+def _promising(trials: list[Trial]) -> list[Trial]:
+    """Some of the front; and of each mechanism the best, and some from the smallest that passes to the safest."""
+    found = _thinned(front(trials), _FRONT_FINALISTS)
+    for some in passing(trials).values():
+        found += [max(some, key=lambda t: t.grade.composite)]
+        found += _thinned(front(some, lambda t: -max(t.spent, 0.5)), _PASSING_FINALISTS)
+    return found
+
+
+def _thinned(items: Sequence[Item], most: int) -> list[Item]:
+    return [items[i] for i in np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)]

@@ -1,0 +1,117 @@
+"""Fitting what is left of a model to a long run of the whole of it."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+import numpy as np
+
+from unsatz_jax.engine.passage import Passage
+from unsatz_jax.engine.runtime import engine_settings
+from unsatz_jax.engine.schedule import Floats
+from unsatz_jax.engine.sde import solve_sde
+from unsatz_jax.enso.expansion import Polynomial, Term, joined
+from unsatz_jax.enso.family import Family
+from unsatz_jax.enso.protocol import STEPS_IN_A_MONTH
+from unsatz_jax.enso.term_groups import Anatomy, Kind
+from unsatz_jax.errors import SimulationError
+from unsatz_jax.language.expression import Expression
+from unsatz_jax.language.program import State
+
+YEARS = 20_000
+_CHAINS, _SPIN_UP_YEARS = 64, 50
+_STEPS_APART = 11  # prime to the 120 steps of a year, so that every step of the calendar is sampled alike
+_SAMPLES_AT_ONCE = 8192
+_COLLINEAR = 1e-11
+_DIGITS = 5
+
+#: For each Wiener increment of an equation, a number and the factors that it multiplies.
+Noise = dict[str, tuple[float, list[Expression]]]
+
+
+def rounded(value: float) -> float:
+    return float(f"{value:.{_DIGITS}g}")
+
+
+def long_run(family: Family, seed: int) -> dict[str, Floats]:
+    """Samples of the states and of `t`, from a stream of noise that no grade has."""
+    apart = _STEPS_APART / STEPS_IN_A_MONTH
+    times = apart * np.arange(int(12 * (_SPIN_UP_YEARS + YEARS / _CHAINS) / apart))
+    run = Passage(family.program, times, np.zeros((len(times), 0)), family.values(0), {})
+    rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(2,)))
+    with engine_settings():
+        states = solve_sde([run], _CHAINS, 1 / (STEPS_IN_A_MONTH * family.substeps), rng)
+    if not np.isfinite(states).all():
+        raise SimulationError(f"a run of {YEARS:,} years became infinite or undefined. Damp it, or bound its states.")
+    kept = times >= 12 * _SPIN_UP_YEARS
+    samples = {state.name: states[kept, i].ravel() for i, state in enumerate(family.program.states)}
+    return samples | {"t": np.repeat(times[kept], _CHAINS)}
+
+
+class Refit:
+    """The target is the original's drift itself, which is what its increments give without their sampling error.
+
+    That drift is a sum of the terms, so their one Gram matrix holds both sides of every candidate's normal equations.
+    """
+
+    def __init__(self, anatomy: Anatomy, samples: dict[str, Floats]) -> None:
+        self._anatomy, self._algebra, self._samples = anatomy, anatomy.algebra, samples
+        terms = dict.fromkeys(term for terms in anatomy.terms.values() for term in terms)
+        self._column = {term: i for i, term in enumerate(terms)}
+        self._gram = self._mean_products([self._algebra.written(term.season + term.shape) for term in terms])
+        if not np.isfinite(self._gram).all():
+            raise SimulationError("a term of the drift, taken alone, is infinite or undefined somewhere in a long run")
+        self._own: dict[str, str] = {}
+        for state in (state for state in self._algebra.program.states if state.noise):
+            self._own[state.name] = self._own_noise(state)
+
+    def _blocks(self, expressions: Sequence[Expression]) -> Iterator[Floats]:
+        """[expression, sample]"""
+        graph = self._algebra.graph
+        roots = [graph.add(expression) for expression in expressions]
+        for first in range(0, len(self._samples["t"]), _SAMPLES_AT_ONCE):
+            some = {name: values[first : first + _SAMPLES_AT_ONCE] for name, values in self._samples.items()}
+            yield np.array([np.broadcast_to(x, some["t"].shape) for x in graph.evaluate(roots, some)], float)
+
+    def _mean_products(self, expressions: Sequence[Expression]) -> Floats:
+        with np.errstate(all="ignore"):
+            return np.asarray(sum(block @ block.T for block in self._blocks(expressions))) / len(self._samples["t"])
+
+    def _mean(self, expression: Expression) -> float:
+        return rounded(self._mean_products([expression, 1.0])[0, 1])
+
+    def drift(self, state: str, terms: Sequence[Term]) -> Polynomial:
+        """Least squares. Where terms cannot be told apart, the coefficients stay nearest the original's."""
+        original = self._anatomy.drifts[state]
+        gone = [term for term in original if term not in terms]
+        rows, columns = (np.array([self._column[term] for term in some], int) for some in (terms, gone))
+        sizes = np.sqrt(self._gram[rows, rows]).clip(min=1e-150)
+        lost = self._gram[np.ix_(rows, columns)] @ np.array([original[term] for term in gone], float)
+        correlations = self._gram[np.ix_(rows, rows)] / sizes / sizes[:, None]
+        changes = np.linalg.lstsq(correlations, lost / sizes, rcond=_COLLINEAR)[0] / sizes
+        fitted = {term: rounded(original.get(term, 0.0) + change) for term, change in zip(terms, changes, strict=True)}
+        return {term: coefficient for term, coefficient in fitted.items() if coefficient}
+
+    def _own_noise(self, state: State) -> str:
+        """The largest that is no earlier equation's own, which in a triangular matrix is the diagonal's."""
+        increments, sizes = zip(*state.noise, strict=True)
+        variance = dict(zip(increments, self._mean_products(sizes).diagonal(), strict=True))
+        return str(
+            max(increments, key=lambda name: (variance[name] > 0, name not in self._own.values(), variance[name]))
+        )
+
+    def noise(self, state: State, removed: Collection[Kind]) -> Noise:
+        """Each size by least squares, which keeps its sign. The equation's own noise then makes up the variance."""
+        names = [*self._algebra.states * ("noise state" in removed), *"t" * ("noise season" in removed)]
+        own, found, missing = self._own.get(state.name), {}, 0.0
+        for increment, size in sorted(state.noise, key=lambda entry: entry[0] == own):
+            factors = self._algebra.factors(self._algebra.averaged(size, names, self._mean))
+            (variance, shared), (_, square) = self._mean_products([size, joined("multiply", factors)])
+            if not 0 < square < np.inf:  # the means lie where the size vanishes or is undefined
+                factors, shared, square = [], self._mean(size), 1.0
+            missing += variance
+            if increment == own:
+                number = np.copysign(np.sqrt(max(missing, 0.0) / square), shared)
+            else:
+                number = 0.0 if "further noises" in removed else shared / square
+            missing -= number**2 * square
+            found[increment] = rounded(number), factors
+        return {increment: found[increment] for increment, _ in state.noise if found[increment][0]}

@@ -1,0 +1,122 @@
+"""The paper's screen for a reduction: it keeps most of every score, and its TE is still positively skewed."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from unsatz_jax.engine.batch import share_out
+from unsatz_jax.engine.kernels import Worker
+from unsatz_jax.engine.runtime import engine_settings
+from unsatz_jax.engine.schedule import Floats
+from unsatz_jax.enso.candidates import Candidate
+from unsatz_jax.enso.family import Family
+from unsatz_jax.enso.fleet import Fleet
+from unsatz_jax.enso.grading import grade_many
+from unsatz_jax.enso.jobs import cpu_workers
+from unsatz_jax.enso.observations import RECORD_MONTHS, Observations
+from unsatz_jax.enso.protocol import SPIN_UP_MONTHS
+from unsatz_jax.enso.result import PARTS, Grade
+from unsatz_jax.errors import SimulationError
+from unsatz_jax.language.program import Program
+
+SHARES = dict(zip(PARTS, (0.95, 0.9, 0.9, 0.9), strict=True))
+# In standard errors. A symmetric model's sample skewness is positive half of the time, so the sign is not enough.
+_SKEWED, _CLEAR = 3.0, 2.0
+
+
+class Skewness(NamedTuple):
+    """Of monthly TE: the mean over the 70-year segments of the exam's free runs."""
+
+    mean: float
+    stderr: float
+
+    @property
+    def positive(self) -> bool:
+        return self.mean > _SKEWED * self.stderr
+
+
+def skewnesses(programs: Sequence[Program], seeds: Sequence[int]) -> list[Skewness]:
+    fleets = [Fleet([(Family.of(program), 0)]) for program in programs]
+
+    def by_segment(job: tuple[int, int], worker: Worker) -> Floats:
+        with engine_settings(), jax.default_device(worker.device):
+            monthly, _ = fleets[job[1]].free_run(job[0])
+        segments = np.asarray(monthly)[0, 1, SPIN_UP_MONTHS:].reshape(-1, RECORD_MONTHS)
+        with np.errstate(all="ignore"):  # TE may be constant, or may run away
+            z = (segments - segments.mean(axis=1, keepdims=True)) / segments.std(axis=1, keepdims=True)
+            return np.asarray((z * z * z).mean(axis=1))
+
+    jobs = [(seed, i) for seed in seeds for i in range(len(fleets))]
+    found = dict(share_out(by_segment, jobs, cpu_workers(len(jobs)))) if jobs else {}
+    pooled = (np.concatenate([found[seed, i] for seed in seeds]) for i in range(len(fleets)))
+    return [Skewness(float(values.mean()), float(values.std(ddof=1) / np.sqrt(len(values)))) for values in pooled]
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A candidate's grade beside the original's, on the same seeds."""
+
+    candidate: Candidate
+    grade: Grade
+    original: Grade
+    skewness: Skewness | None  # if it has scores
+
+    def _margins(self) -> Floats:
+        """[part, seed]: how far each score is above its share of the original's."""
+        ours, theirs = self.grade.by_seed, self.original.by_seed
+        return np.array([getattr(ours, part) - share * getattr(theirs, part) for part, share in SHARES.items()])
+
+    @property
+    def failures(self) -> tuple[str, ...]:
+        """The scores that fall short and `skewness`, or else the status of a grade that has no scores."""
+        if self.skewness is None:
+            return (self.grade.status,)
+        short = [part for part, margin in zip(SHARES, self._margins().mean(axis=1), strict=True) if margin < 0]
+        return (*short, *["skewness"] * (not self.skewness.positive))
+
+    @property
+    def passes(self) -> bool:
+        return not self.failures
+
+    @property
+    def passes_clearly(self) -> bool:
+        """By more than the noise of the seeds, so that other seeds would agree."""
+        if not self.passes or len(self.grade.seeds) < 2:
+            return False
+        margins = self._margins()
+        return bool((margins.mean(axis=1) >= _CLEAR * margins.std(axis=1, ddof=1) / np.sqrt(margins.shape[1])).all())
+
+    @property
+    def spent(self) -> float:
+        """The largest part that it uses of any loss that the screen allows."""
+        if self.skewness is None:
+            return np.inf
+        scores = [(getattr(self.original, part), getattr(self.grade, part), share) for part, share in SHARES.items()]
+        return float(max(((1 - ours / theirs) / (1 - share) for theirs, ours, share in scores if theirs), default=0))
+
+
+@dataclass(frozen=True)
+class Screen:
+    """Tries candidates on one set of seeds, each only once."""
+
+    whole: Candidate
+    program: Program  # the whole as it was written, which is graded in its place
+    observations: Observations
+    seeds: range
+    trials: dict[Candidate, Trial] = field(default_factory=dict)
+
+    def run(self, candidates: Iterable[Candidate], progress: Callable[[int, int], None]) -> list[Trial]:
+        candidates = list(candidates)
+        if new := [candidate for candidate in dict.fromkeys([self.whole, *candidates]) if candidate not in self.trials]:
+            models = [self.program if candidate == self.whole else candidate.text for candidate in new]
+            grades = grade_many(models, self.observations, seed=self.seeds[0], seeds=len(self.seeds), progress=progress)
+            original = self.trials[self.whole].grade if self.trials else grades[0]
+            if original.by_seed is None:
+                raise SimulationError(f"the model has no score to keep: {original.message}")
+            skews = iter(skewnesses([grade.program for grade in grades if grade.by_seed and grade.program], self.seeds))
+            for candidate, grade in zip(new, grades, strict=True):
+                self.trials[candidate] = Trial(candidate, grade, original, next(skews) if grade.by_seed else None)
+        return [self.trials[candidate] for candidate in candidates]

@@ -1,0 +1,189 @@
+"""Simplify an ENSO model by structural ablation, and name the mechanism of its asymmetry."""
+
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from unsatz_jax.analysis.options import check_seed
+from unsatz_jax.data.files import PathLike, for_json, replacing
+from unsatz_jax.engine.schedule import Floats
+from unsatz_jax.enso.ablation import Progress, corners, front, passing, search
+from unsatz_jax.enso.candidates import Mechanism, Reducer
+from unsatz_jax.enso.comparison import Difference, difference
+from unsatz_jax.enso.entrants import ModelLike, load_one
+from unsatz_jax.enso.expansion import Algebra
+from unsatz_jax.enso.grading import MAX_SEEDS
+from unsatz_jax.enso.refit import Refit, long_run
+from unsatz_jax.enso.result import PARTS, Grade
+from unsatz_jax.enso.screen import Screen, Skewness, Trial
+from unsatz_jax.enso.term_groups import Anatomy
+from unsatz_jax.enso.twin import ObservationsLike, load_observations
+from unsatz_jax.errors import DataError
+from unsatz_jax.language.program import Program
+
+SEARCH_SEEDS = 3
+_OFTEN = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Reduction:
+    """A finalist of the search, judged on seeds that the search did not use."""
+
+    name: str
+    text: str  # an ordinary program
+    size: int
+    mechanism: str
+    removed: tuple[str, ...]
+    grade: Grade
+    change: Difference | None  # from the original, if it has scores
+    skewness: Skewness | None
+    failures: tuple[str, ...]  # of the screen
+    passes_clearly: bool  # by two standard errors
+
+    @property
+    def passes(self) -> bool:
+        return not self.failures
+
+    def save(self, path: PathLike) -> None:
+        with replacing(path) as draft:
+            draft.write_text(self.text, encoding="utf-8")
+
+    def to_dict(self) -> dict[str, Any]:
+        stderr = self.grade.stderr
+        result: dict[str, Any] = for_json(
+            {"name": self.name, "size": self.size, "mechanism": self.mechanism, "status": self.grade.status}
+            | {"passes": self.passes, "passes_clearly": self.passes_clearly, "failures": list(self.failures)}
+            | {part: getattr(self.grade, part) for part in PARTS}
+            | {"stderr": stderr and {part: stderr[part] for part in PARTS}}
+            | {"change": self.change and asdict(self.change), "skewness": self.skewness and self.skewness._asdict()}
+            | {"removed": list(self.removed), "program": self.text}
+        )
+        return result
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Simplification:
+    model: str
+    original: Reduction
+    mechanism: str | None  # None if nothing passes the screen, not even the original
+    chosen: Reduction | None  # the smallest of that mechanism that passes, clearly if any does
+    reductions: tuple[Reduction, ...]  # all finalists and the original, from small to large
+    front: tuple[Reduction, ...]  # those with a higher composite than every smaller one
+    corners: tuple[Reduction, ...]
+    best: dict[str, Reduction]  # the highest composite of each mechanism that passes
+    contest: Difference | None  # linear-multiplicative less nonlinear-additive, if both pass
+    groups: tuple[str, ...]
+    candidates: int  # how many the search graded
+    search_seeds: tuple[int, ...]
+    notes: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        def names(reductions: tuple[Reduction, ...]) -> list[str]:
+            return [reduction.name for reduction in reductions]
+
+        grade = self.original.grade
+        result: dict[str, Any] = for_json(
+            {"model": self.model, "mechanism": self.mechanism, "chosen": self.chosen and self.chosen.to_dict()}
+            | {"front": names(self.front), "corners": names(self.corners)}
+            | {"best": {mechanism: reduction.name for mechanism, reduction in self.best.items()}}
+            | {"contest": self.contest and asdict(self.contest)}
+            | {"reductions": [reduction.to_dict() for reduction in self.reductions]}
+            | {"groups": list(self.groups), "candidates": self.candidates, "notes": list(self.notes)}
+            | {"search_seeds": list(self.search_seeds), "seeds": list(grade.seeds)}
+            | {"observations": grade.observations.describe()}
+        )
+        return result
+
+    def __repr__(self) -> str:
+        found = self.chosen and f"{self.mechanism}, of size {self.chosen.size} from {self.original.size}"
+        return f"<Simplification of {self.model}: {found or 'nothing passes the screen'}>"
+
+
+def simplify(
+    model: ModelLike, obs: ObservationsLike = None, *, seed: int = 0, seeds: int = 8, progress: Progress | None = None
+) -> Simplification:
+    """Remove groups of terms from a model, refit the rest to a long run of it, and keep what still scores as well.
+
+    Args:
+        model: a `Program`, its text, a built-in name or a `.uz` file.
+        obs: a folder of observations, `"twin"` for a synthetic record, or by default what `fetch` downloaded.
+        seed: the first of the search's three seeds.
+        seeds: how many of the seeds after those confirm the finalists. Every score in the result is from these.
+        progress: called with the name of a stage, the number of its grades that are done, and the number in all.
+    """
+    check_seed(seed)
+    if not 2 <= seeds <= MAX_SEEDS:
+        raise DataError(f"--seeds is between 2 and {MAX_SEEDS}, not {seeds}")
+    name, member = load_one(model)
+    if isinstance(member, Path):
+        raise DataError(f"{name} is a submission folder, whose terms cannot be read. Write the model as a program.")
+    family, observations, progress = member[0], load_observations(obs), progress or (lambda *_: None)
+    anatomy = Anatomy(Algebra(family))
+    samples = long_run(family, seed)
+    reducer = Reducer(anatomy, Refit(anatomy, samples))
+
+    unseen = seed + SEARCH_SEEDS
+    probe, judge, confirmation = (
+        Screen(reducer.without(()), family.program, observations, some)
+        for some in (range(seed, seed + 1), range(seed, unseen), range(unseen, unseen + seeds))
+    )
+    trials = confirmation.run(search(reducer, probe, judge, progress), partial(progress, "Confirming"))
+    reductions = _described(trials, reducer)
+    qualified = passing(trials)
+    best = {mechanism: max(some, key=lambda t: t.grade.composite) for mechanism, some in qualified.items()}
+    mechanism = verdict({mechanism: trial.grade.composite for mechanism, trial in best.items()})
+    chosen = None if mechanism is None else min(qualified[mechanism], key=lambda trial: not trial.passes_clearly)
+    rivals = [reductions[trial].grade for kind, trial in best.items() if sum(kind) == 1]
+    original = reductions[confirmation.trials[confirmation.whole]]
+    return Simplification(
+        model=name,
+        original=original,
+        mechanism=chosen and str(mechanism),
+        chosen=chosen and reductions[chosen],
+        reductions=tuple(reductions.values()),
+        front=tuple(reductions[trial] for trial in front(trials)),
+        corners=tuple(reductions[confirmation.trials[corner]] for corner in corners(reducer)),
+        best={str(kind): reductions[trial] for kind, trial in best.items()},
+        contest=difference(rivals[0], rivals[1]) if len(rivals) == 2 else None,
+        groups=tuple(map(str, reducer.groups)),
+        candidates=len(probe.trials.keys() | judge.trials.keys()) - 1,
+        search_seeds=tuple(judge.seeds),
+        notes=(*original.grade.flags, *_bounds_that_bind(family.program, samples)),
+    )
+
+
+def verdict(composites: dict[Mechanism, float]) -> Mechanism | None:
+    """Of the mechanisms that pass, the one with the fewest sources of asymmetry, and then the higher score."""
+    return min(composites, key=lambda mechanism: (sum(mechanism), -composites[mechanism]), default=None)
+
+
+def _described(trials: list[Trial], reducer: Reducer) -> dict[Trial, Reduction]:
+    found = {}
+    for number, trial in enumerate(sorted(trials, key=lambda t: (t.grade is t.original, t.candidate.size)), 1):
+        candidate, whole = trial.candidate, trial.grade is trial.original
+        name = "original" if whole else f"R{number}"
+        grade = replace(trial.grade, model=name)
+        change = (
+            difference(grade, replace(trial.original, model="original"), max(1, len(trials) - 1))
+            if grade.by_seed
+            else None
+        )
+        removed = tuple(str(group) for group in reducer.groups if group in candidate.removed)
+        found[trial] = Reduction(
+            name, candidate.text, candidate.size, str(candidate.mechanism), removed, grade, change, trial.skewness,
+            trial.failures, trial.passes_clearly,
+        )  # fmt: skip
+    return found
+
+
+def _bounds_that_bind(program: Program, samples: dict[str, Floats]) -> list[str]:
+    shares = {state.name: np.isin(samples[state.name], state.bounds).mean() for state in program.states}
+    return [
+        f"{name} is at a bound {share:.0%} of the time. Bounds stay in every reduction and do not count as "
+        "nonlinear, so they may be the cause of the asymmetry."
+        for name, share in shares.items()
+        if share > _OFTEN
+    ]
