@@ -88,6 +88,13 @@ def test_an_equation_that_breaks_down_on_a_possible_run_is_not_the_answer(tmp_pa
     assert asked("fixed-search", DECAY, tmp_path, budget=3)[1].weak_success
 
 
+@pytest.mark.parametrize(("start", "terms"), [("x0", {"budget": 1}), ("0", {"budget": 3, "protocol": "fixed"})])
+def test_a_start_is_read_from_one_run_or_from_later_samples(tmp_path, monkeypatch, start, terms):
+    hold(monkeypatch, "feed - 1.625*x")
+    result = asked("fixed-search", DECAY.replace("x(0) = x0", f"x(0) = {start}"), tmp_path, **terms)[1]
+    assert f"x(0) = {start}\n" in result.answer
+
+
 @pytest.mark.parametrize("setting", ["discovery", "identification"])
 @pytest.mark.parametrize(
     ("text", "terms"),

@@ -190,13 +190,21 @@ def _misfit(case: Case, branch: str) -> float:
 
 
 def _initial_values(case: Case) -> dict[str, Expression]:
-    """Each readout starts at the control that its first readings follow, or at their mean."""
-    readings, initial = case.readings, {}
-    trials = readings.trials
-    firsts = np.diff(trials.run[trials.samples], prepend=-1) > 0
-    rows = trials.samples[firsts]
-    steady: dict[Expression, Any] = {c.name: trials.inputs[c.name][rows] for c in case.controls if not c.varies}
-    for name, column in zip(case.readouts, readings.table()[:, firsts], strict=True):
-        starts = steady | {float(column.mean()): column.mean()}
-        initial[name] = min(starts, key=lambda start: np.abs(starts[start] - column).sum())
+    """Each readout starts at the control that its readings lead back to, or at zero, or else at their mean."""
+    runs, readings = case.observations, case.readings
+    plain: dict[Expression, Any] = {0.0: 0.0}
+    plain |= {c.name: np.array([run["controls"][c.name] for run in runs]) for c in case.controls if not c.varies}
+    initial: dict[str, Expression] = {}
+    for name, row, variances in zip(case.readouts, readings.table(), readings.variances, strict=True):
+        starts = np.array([_at_zero(run["times"], run["measurements"][name]) for run in runs])
+        gaps = {start: np.abs(values - starts).mean() for start, values in plain.items()}
+        # The mean is fitted to these very readings, so it must win by more than its own error.
+        error = 2 * np.sqrt(variances.mean() / len(runs)) + 0.01 * row.std()
+        gaps.setdefault(float(starts.mean()), np.abs(starts - starts.mean()).mean() + error)
+        initial[name] = min(gaps, key=gaps.__getitem__)
     return initial
+
+
+def _at_zero(times: Sequence[float], values: Sequence[float]) -> float:
+    """Along the line through the first two samples, since a run need not be read at its start."""
+    return values[0] - times[0] * (values[1] - values[0]) / (times[1] - times[0]) if len(times) > 1 else values[0]
