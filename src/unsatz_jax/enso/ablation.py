@@ -1,6 +1,6 @@
-"""The search for small reductions: rank the groups by what each costs, and remove more and more of them in that order."""
+"""The search for small reductions: rank the groups by what each costs, and remove ever more of them in that order."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import product
 from typing import TypeVar
 
@@ -18,6 +18,7 @@ MECHANISMS = tuple(Mechanism(*both) for both in product((False, True), repeat=2)
 _FIRST_CUTS = np.arange(1, 9) / 8
 _LATER_CUTS = (np.arange(1, 7) / 7) ** 2  # what is left matters more, so the first few removals are of most interest
 _REFINEMENTS = 2
+_NEAR_MISS = 2.0  # times the loss that the screen allows
 _FRONT_FINALISTS, _PASSING_FINALISTS = 6, 3
 
 
@@ -61,10 +62,12 @@ def search(reducer: Reducer, probe: Screen, judge: Screen, progress: Progress) -
     (order,) = ranked([judge.whole], "Round 1: single groups")
     paths = (candidate for start in starts for candidate in _path(reducer, start, order, _FIRST_CUTS))
     run(judge, "Round 1: reductions", [*starts, *paths])
-    # A group's cost changes as others go, so the smallest reductions that pass are probed afresh.
+    # A group's cost changes as others go, so the leaders are probed afresh.
     refined = {judge.whole}
     for number in range(2, 2 + _REFINEMENTS):
-        bases = _affordable(reducer, [some[0].candidate for some in passing(judge.trials.values()).values()], refined)
+        bases = _affordable(
+            reducer, [t.candidate for t in _leaders(judge.trials.values()) if t.candidate not in refined]
+        )
         refined.update(bases)
         orders = zip(bases, ranked(bases, f"Round {number}: single groups"), strict=True)
         paths = (candidate for base, order in orders for candidate in _path(reducer, base, order, _LATER_CUTS))
@@ -89,16 +92,26 @@ def _path(reducer: Reducer, base: Candidate, order: list[Group], cuts: Iterable[
     return [reducer.without({*base.removed, *left[: int(np.ceil(cut * len(left)))]}) for cut in cuts]
 
 
-def _affordable(reducer: Reducer, leaders: list[Candidate], refined: set[Candidate]) -> list[Candidate]:
-    """The first, and as many more as a round has grades for. The original's own mechanism comes last."""
-    bases = [leader for leader in leaders if leader not in refined]
+def _leaders(trials: Collection[Trial]) -> list[Trial]:
+    """The smallest that passes of each mechanism that could win, and the near miss of one that has none."""
+    qualified = passing(trials)
+    sources = min(map(sum, qualified), default=2)
+    found = [some[0] for mechanism, some in qualified.items() if sum(mechanism) == sources]
+    for mechanism in (m for m in MECHANISMS if m not in qualified and sum(m) <= sources):
+        misses = [t for t in trials if t.candidate.mechanism == mechanism and "skewness" not in t.failures]
+        found += sorted((trial for trial in misses if trial.spent < _NEAR_MISS), key=lambda trial: trial.spent)[:1]
+    return found
+
+
+def _affordable(reducer: Reducer, bases: list[Candidate]) -> list[Candidate]:
+    """The first, and as many more as a round has grades for."""
     probes = np.cumsum([len(reducer.groups) - len(base.removed) for base in bases])
-    return bases[: max(1, int((probes <= MOST_GROUPS // 2).sum()))]
+    return bases[: max(1, int((probes <= MOST_GROUPS).sum()))]
 
 
 def _promising(trials: list[Trial]) -> list[Trial]:
-    """Some of the front; and of each mechanism the best, and some from the smallest that passes to the safest."""
-    found = _thinned(front(trials), _FRONT_FINALISTS)
+    """Some of the front, and the leaders. Of each mechanism, the best, and some from the smallest to the safest."""
+    found = _thinned(front(trials), _FRONT_FINALISTS) + _leaders(trials)
     for some in passing(trials).values():
         found += [max(some, key=lambda t: t.grade.composite)]
         found += _thinned(front(some, lambda t: -max(t.spent, 0.5)), _PASSING_FINALISTS)

@@ -1,9 +1,9 @@
 """A program without some of its groups of terms, refitted and written as an ordinary program."""
 
 import re
-import textwrap
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from unsatz_jax.enso.expansion import Monomial, Polynomial, joined
@@ -11,7 +11,7 @@ from unsatz_jax.enso.family import SUBSTEPS
 from unsatz_jax.enso.refit import Noise, Refit
 from unsatz_jax.enso.term_groups import Anatomy, Group
 from unsatz_jax.enso.variables import NAMES
-from unsatz_jax.language.expression import Expression, call
+from unsatz_jax.language.expression import Call, Expression, call
 from unsatz_jax.language.program import Program, State, Variable
 
 _COLUMNS = 120
@@ -59,7 +59,7 @@ class Reducer:
             needed += equations[name].reads - {*needed, "t"}
         kept = {name: equation for name, equation in equations.items() if name in needed}
         mechanism = Mechanism(*map(any, zip(*(equation.mechanism for equation in kept.values()), strict=True)))
-        text = _wrapped(str(self._assembled(kept)))
+        text = "".join(f"{part}\n" for line in str(self._assembled(kept)).splitlines() for part in _wrapped(line))
         return Candidate(text, removed, sum(equation.size for equation in kept.values()), mechanism)
 
     def _equation(self, state: State, removed: Collection[Group]) -> _Equation:
@@ -89,9 +89,9 @@ class Reducer:
         written, parts = self._algebra.written, []
         for shape in dict.fromkeys(term.shape for term in drift):
             if len(seasons[shape]) == 1 or not shape:
-                parts += [(k, written(season + shape, abs(k))) for season, k in seasons[shape]]
+                parts += [(k, written(season + shape, *_size(k))) for season, k in seasons[shape]]
             else:
-                parts.append((1.0, written(shape, _sum([(k, written(s, abs(k))) for s, k in seasons[shape]]))))
+                parts.append((1.0, written(shape, _sum([(k, written(s, *_size(k))) for s, k in seasons[shape]]))))
         return _sum(parts)
 
     def _assembled(self, equations: dict[str, _Equation]) -> Program:
@@ -109,7 +109,7 @@ class Reducer:
             for increment, _ in state.noise:
                 if increment in noise or increment not in drawn:
                     number, factors = noise.get(increment, (0.0, []))
-                    side.append((number, call("multiply", abs(number), *factors, increment)))
+                    side.append((number, joined("multiply", [*_size(number), *factors, increment])))
                 drawn.add(increment)
         # Fitted numbers carry no units, so the units go.
         states = [
@@ -130,23 +130,44 @@ def _declaring(program: Program, used: set[str], states: list[State]) -> Program
     return Program(variables(program.params), variables(program.consts), (), tuple(states), definitions, t0=program.t0)
 
 
+def _size(number: float) -> list[Expression]:
+    return [] if abs(number) == 1 else [abs(number)]
+
+
 def _sum(parts: list[tuple[float, Expression]]) -> Expression:
     """Of parts that each take the sign of their number."""
-    return joined("add", [call("negate", part) if sign < 0 else part for sign, part in parts])
+    first = [_negated_in_front(part) if k < 0 else part for k, part in parts[:1]]
+    return joined("add", first + [call("negate", part) if k < 0 else part for k, part in parts[1:]])
 
 
-def _wrapped(text: str) -> str:
-    """Long equations in brackets over several lines, broken before a sign."""
-    lines = []
-    for line in text.splitlines():
-        name, _, side = line.partition(" = ")
-        if len(line) <= _COLUMNS or "*dt" not in side:
-            lines.append(line)
-            continue
-        glued = re.sub(r" (?![-+] )", "\0", f"{name} = ({side})")
-        indent = " " * (len(name) + 4)
-        pieces = textwrap.wrap(
-            glued, _COLUMNS, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
-        )
-        lines += [piece.replace("\0", " ") for piece in pieces]
-    return "\n".join(lines) + "\n"
+def _negated_in_front(node: Expression) -> Expression:
+    """-2*x, which is printed without brackets."""
+    if isinstance(node, Call) and node.operator in ("multiply", "divide"):
+        return call(node.operator, _negated_in_front(node.args[0]), *node.args[1:])
+    return call("negate", node)
+
+
+def _wrapped(line: str) -> list[str]:
+    """A long equation in brackets, over several lines."""
+    name, _, side = line.partition(" = ")
+    if len(line) <= _COLUMNS or "*dt" not in side:
+        return [line]
+    indent = " " * len(f"{name} = ")
+    first, *others = _pieces(f"({side})", _COLUMNS - len(indent))
+    lines = [f"{name} = {first}"]
+    for piece in others:
+        if len(lines[-1] + piece) > _COLUMNS:
+            lines.append(indent)
+        lines[-1] += piece
+    return lines
+
+
+def _pieces(text: str, width: int) -> list[str]:
+    """Cut before the signs that are in the fewest brackets, until every piece fits."""
+    depths = list(accumulate((character == "(") - (character == ")") for character in text))
+    signs = [sign.start() for sign in re.finditer(r"(?<=.) [-+] ", text)]
+    if len(text) <= width or not signs:
+        return [text]
+    least = min(depths[sign] for sign in signs)
+    cuts = [0, *(sign for sign in signs if depths[sign] == least), len(text)]
+    return [piece for start, end in pairwise(cuts) for piece in _pieces(text[start:end], width)]

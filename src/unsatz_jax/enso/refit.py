@@ -33,17 +33,17 @@ def rounded(value: float) -> float:
 
 def long_run(family: Family, seed: int) -> dict[str, Floats]:
     """Samples of the states and of `t`, from a stream of noise that no grade has."""
-    apart = _STEPS_APART / STEPS_IN_A_MONTH
-    times = apart * np.arange(int(12 * (_SPIN_UP_YEARS + YEARS / _CHAINS) / apart))
+    calendar = 12 * STEPS_IN_A_MONTH  # so many samples go once through it, in as many years as they are steps apart
+    first, count = (calendar * -(-years // _STEPS_APART) for years in (_SPIN_UP_YEARS, YEARS // _CHAINS))
+    times: Floats = np.arange(first + count, dtype=np.float64) * _STEPS_APART / STEPS_IN_A_MONTH
     run = Passage(family.program, times, np.zeros((len(times), 0)), family.values(0), {})
     rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(2,)))
     with engine_settings():
         states = solve_sde([run], _CHAINS, 1 / (STEPS_IN_A_MONTH * family.substeps), rng)
     if not np.isfinite(states).all():
         raise SimulationError(f"a run of {YEARS:,} years became infinite or undefined. Damp it, or bound its states.")
-    kept = times >= 12 * _SPIN_UP_YEARS
-    samples = {state.name: states[kept, i].ravel() for i, state in enumerate(family.program.states)}
-    return samples | {"t": np.repeat(times[kept], _CHAINS)}
+    samples = {state.name: states[first:, i].ravel() for i, state in enumerate(family.program.states)}
+    return samples | {"t": np.repeat(times[first:], _CHAINS)}
 
 
 class Refit:
@@ -73,7 +73,7 @@ class Refit:
 
     def _mean_products(self, expressions: Sequence[Expression]) -> Floats:
         with np.errstate(all="ignore"):
-            return np.asarray(sum(block @ block.T for block in self._blocks(expressions))) / len(self._samples["t"])
+            return np.asarray(sum(block @ block.T for block in self._blocks(expressions)) / len(self._samples["t"]))
 
     def _mean(self, expression: Expression) -> float:
         return rounded(self._mean_products([expression, 1.0])[0, 1])

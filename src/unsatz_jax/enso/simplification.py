@@ -120,8 +120,8 @@ def simplify(
     name, member = load_one(model)
     if isinstance(member, Path):
         raise DataError(f"{name} is a submission folder, whose terms cannot be read. Write the model as a program.")
-    family, observations, progress = member[0], load_observations(obs), progress or (lambda *_: None)
-    anatomy = Anatomy(Algebra(family))
+    family, progress = member[0], progress or (lambda *_: None)
+    anatomy, observations = Anatomy(Algebra(family)), load_observations(obs)
     samples = long_run(family, seed)
     reducer = Reducer(anatomy, Refit(anatomy, samples))
 
@@ -141,8 +141,8 @@ def simplify(
     return Simplification(
         model=name,
         original=original,
-        mechanism=chosen and str(mechanism),
-        chosen=chosen and reductions[chosen],
+        mechanism=str(mechanism) if chosen else None,
+        chosen=reductions[chosen] if chosen else None,
         reductions=tuple(reductions.values()),
         front=tuple(reductions[trial] for trial in front(trials)),
         corners=tuple(reductions[confirmation.trials[corner]] for corner in corners(reducer)),
