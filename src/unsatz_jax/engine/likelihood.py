@@ -47,12 +47,13 @@ class Likelihood:
     device: Any = None
     threads: int = 1
     knots: int | None = None  # how many of each stretch count, if not all
+    prior: tuple[Floats, Floats] | None = None  # a Gaussian's mean and precision for each unknown
 
     @cached_property
     def least_variance(self) -> Floats:
         cells = np.moveaxis(self.series.observed, -1, 0)
         sizes = [np.nanstd(own) or np.nanmax(np.abs(own)) or 1.0 for own in cells]
-        return np.square(EXACT * np.array(sizes), dtype=float)
+        return np.array([(EXACT * size) ** 2 for size in sizes])
 
     @property
     def _width(self) -> int:
@@ -119,6 +120,10 @@ class Likelihood:
                 (nll, gradient, information), places, zip(*parts, strict=True), strict=True
             ):
                 np.add.at(total, place, np.concatenate(values))
+            if self.prior:
+                away, precision = theta - self.prior[0], self.prior[1]
+                nll, gradient = nll + away**2 @ precision / 2, gradient + away * precision
+                information += np.diag(precision)
             sound = np.isfinite(nll + gradient.sum(axis=1) + information.sum(axis=(1, 2)))
         gradient[~sound], information[~sound] = 0.0, 0.0
         return np.where(sound, nll, np.inf), gradient, information
@@ -140,7 +145,7 @@ class Likelihood:
             expected = (slopes**2 / (curvatures + 1e-9)).sum(axis=1) / 2
             going &= expected > settled
             if goals is not None:
-                going &= (nll > goals) & (nll - 3 * expected - 1 < goals)
+                going &= (nll > goals) & (nll - 1.5 * expected - 0.5 < goals)
             if iteration == iterations or not (active := np.flatnonzero(going)).size:
                 break
             steps = np.einsum("fij,fj->fi", axes, slopes / (curvatures + damping[:, None])) * scale

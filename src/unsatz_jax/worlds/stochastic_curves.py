@@ -189,16 +189,20 @@ class _Replicated:
         fitted = self._fit(baseline, np.arange(len(self.sizes)), baseline.theta).theta
         return self.passing(lambda fit: baseline.at(fitted[fit]), to_beat)
 
-    def of_rival(self, rival: _Fitted, parameters: int, nll: Floats) -> Flags:
-        """Whether its BIC is as low as the truth's. One far behind in every replicate is spared larger budgets."""
+    def of_rival(self, rival: _Fitted, parameters: int, nll: Floats, open_: Flags) -> Flags:
+        """Whether its BIC is as low as the truth's, in the fits that no other rival has won.
+
+        One that is far behind in every replicate is spared the larger budgets.
+        """
         ties = nll + (parameters - rival.parameters) * np.log(self.sizes * self.replicas.cells) / 2
         beats = np.zeros(len(nll), bool)
-        for fits in np.arange(len(nll)).reshape(len(self.settings.ladder), -1):
-            behind = self._fit(rival, fits, rival.theta, ties[fits]).nll - ties[fits]
-            beats[fits] = behind <= 0
-            if (behind > _FAR_BEHIND + rival.parameters).all() and rival.parameters >= parameters:
-                break
-        return beats
+        for every in np.arange(len(nll)).reshape(open_.shape):
+            if (fits := every[open_.flat[every]]).size:
+                behind = self._fit(rival, fits, rival.theta, ties[fits]).nll - ties[fits]
+                beats[fits] = behind <= 0
+                if len(fits) > len(every) / 2 and behind.min() > _FAR_BEHIND and rival.parameters >= parameters:
+                    break
+        return beats.reshape(open_.shape)
 
 
 def measure_outcomes(world: World, settings: Settings, worker: Worker) -> Outcomes:
@@ -217,10 +221,10 @@ def measure_outcomes(world: World, settings: Settings, worker: Worker) -> Outcom
     passes, nll = replicated.of_truth(truth, rng)
     rivals = {f"{drift.id}, {equations(drift.program)}": _with_noise(drift.program, law) for drift in drifts}
     rivals |= {name: _with_noise(true_drift, other) for name, other in _other_noises(world, cast.samples)}
-    beaten_by = {
-        name: replicated.of_rival(replicated.piloted(rival), truth.parameters, nll).reshape(shape)
-        for name, rival in rivals.items()
-    }
+    first, beaten_by = (nll < np.inf).reshape(shape), {}
+    for name, rival in rivals.items():
+        beaten_by[name] = replicated.of_rival(replicated.piloted(rival), truth.parameters, nll, first)
+        first = first & ~beaten_by[name]
 
     original, baselines, most = family.original, dict[str, Flags](), np.zeros(len(ladder), np.intp)
     textbook = cast.textbook[1:] * (world.twin != "original")
@@ -231,5 +235,4 @@ def measure_outcomes(world: World, settings: Settings, worker: Worker) -> Outcom
         if replicated.hopeful(baseline.at(baseline.theta)):
             baselines[drift.id] = replicated.of_baseline(baseline, most)
             most = np.maximum(most, baselines[drift.id].sum(axis=1))
-    first = (nll < np.inf).reshape(shape) & ~np.any(list(beaten_by.values()), axis=0)
     return Outcomes(passes, first, beaten_by, baselines, truth.parameters, containing)
