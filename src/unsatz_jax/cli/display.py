@@ -21,11 +21,11 @@ def print_table(rows: list[list[str]]) -> None:
 
 
 @contextmanager
-def progress_bar(title: str, least: int = 0) -> Iterator[Callable[[int, int], None]]:
+def progress_bar(title: str, least: int = 0) -> Iterator[Callable[..., None]]:
     """A function of the work done and the work in all. The bar appears at its first call, if there is `least` to do."""
     bars: list[Any] = []
 
-    def progress(done: int, total: int) -> None:
+    def progress(done: int, total: int, label: str = title) -> None:
         if total >= least and not bars:
             from rich.console import Console
             from rich.progress import MofNCompleteColumn, Progress
@@ -34,7 +34,7 @@ def progress_bar(title: str, least: int = 0) -> Iterator[Callable[[int, int], No
             bar.add_task(title, completed=done, total=total)
             bars.append(stack.enter_context(bar))
         for bar in bars:
-            bar.update(bar.task_ids[0], completed=done, total=total)
+            bar.update(bar.task_ids[0], completed=done, total=total, description=label)
 
     with ExitStack() as stack:
         yield progress

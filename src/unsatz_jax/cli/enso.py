@@ -7,31 +7,25 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from unsatz_jax.cli.common import AsJson, Cluster, Seed, check_outputs, print_json, use_compilation_cache
+from unsatz_jax.cli.common import AsJson, Cluster, Seed, print_json, use_compilation_cache
 from unsatz_jax.cli.display import print_table, printable, progress_bar
 from unsatz_jax.cli.enso_data import fetch, indices
+from unsatz_jax.cli.enso_options import Obs, check_enso_outputs
 from unsatz_jax.cli.enso_simplify import simplify
+from unsatz_jax.cli.enso_tune import tune
 
 if TYPE_CHECKING:
     from unsatz_jax.enso.comparison import Standing
 
-app = typer.Typer(help="Grade stochastic models of El Niño, and forecast with them.", no_args_is_help=True)
+app = typer.Typer(
+    help="Grade, tune and simplify stochastic models of El Niño, and forecast with them.", no_args_is_help=True
+)
 
 _MODEL = "A .uz file, a submission folder, or a built-in name"
-Obs = Annotated[
-    str | None,
-    typer.Option(metavar="DIR", help="A folder of observations, or twin for a synthetic record. Default: as fetched."),
-]
 Trust = Annotated[bool, typer.Option("--trust", help="Run a submission's code without isolation.")]
 TimeLimit = Annotated[float, typer.Option(metavar="SECONDS", help="For each of a submission's experiments.")]
 MemoryLimit = Annotated[float, typer.Option(metavar="GB", help="For each of a submission's experiments.")]
 Out = Annotated[Path | None, typer.Option(metavar="F.csv", help="Write the table here too.")]
-
-
-def _check_outputs(outputs: list[Path | None], inputs: list[str | Path | None], obs: str | None) -> None:
-    from unsatz_jax.enso.sources import CSV_FILES
-
-    check_outputs(outputs, [*map(Path, filter(None, inputs)), *(Path(obs or "", name) for name in CSV_FILES if obs)])
 
 
 @app.command()
@@ -55,7 +49,7 @@ def grade(
     # Starting a GPU takes longer than grading a few models.
     collections = [model for model in models if os.path.exists(model) and not model.endswith(".uz")]  # noqa: PTH110
     use_compilation_cache(gpu=cluster is None and (bool(params or collections) or len(models) >= 64))
-    _check_outputs([out, report], [params, *models], obs)
+    check_enso_outputs([out, report], [params, *models], obs)
     from unsatz_jax import enso
     from unsatz_jax.data.tables import write_csv
     from unsatz_jax.enso.entrants import load_one
@@ -134,7 +128,7 @@ def forecast(
 ) -> None:
     """Run an ensemble from the latest observed month."""
     use_compilation_cache(gpu=False)
-    _check_outputs([out, plot], [model], obs)
+    check_enso_outputs([out, plot], [model], obs)
     from unsatz_jax import enso
     from unsatz_jax.data.tables import write_csv
     from unsatz_jax.enso.summary import data_sentences, plume_table
@@ -156,5 +150,5 @@ def forecast(
         plot_plume(plume, plot)
 
 
-for command in (simplify, fetch, indices):
+for command in (tune, simplify, fetch, indices):
     app.command()(command)

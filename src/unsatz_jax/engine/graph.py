@@ -1,7 +1,7 @@
 """A program's expressions as one graph of instructions, in which equal work is done once."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -12,6 +12,8 @@ from unsatz_jax.language.operators import COMPARISONS, OPERATORS
 from unsatz_jax.language.program import Program
 
 _LARGEST_EXPANDED_POWER = 8
+#: Takes an operator's name, and then its arguments.
+Apply = Callable[..., Any]
 
 
 class Vertex(NamedTuple):
@@ -98,8 +100,10 @@ class Graph:
                 pending += args
         return sorted(found)
 
-    def evaluate(self, roots: Sequence[int], leaves: Mapping[str, Any], *, finite: bool = False) -> list[Any]:
-        """The roots by NumPy, from leaves that broadcast together. With `finite`, an overflow is undefined."""
+    def evaluate(
+        self, roots: Sequence[int], leaves: Mapping[str, Any], *, finite: bool = False, apply: Apply = apply_to_arrays
+    ) -> list[Any]:
+        """The roots, by default by NumPy, from leaves that broadcast. With `finite`, an overflow is undefined."""
         values: dict[int, Any] = dict(self.numbers)
 
         def value(vertex: int) -> Any:
@@ -108,7 +112,7 @@ class Graph:
         with np.errstate(all="ignore"):
             for vertex in self.reachable(roots):
                 operator, args = self.vertices[vertex]
-                found = apply_to_arrays(operator, *map(value, args))
+                found = apply(operator, *map(value, args))
                 values[vertex] = np.where(np.isinf(found), np.nan, found) if finite else found
         return list(map(value, roots))
 

@@ -78,3 +78,7 @@ INSTRUCTIONS = (
 CHEAP_INSTRUCTIONS = len(_FUSED) + len(_CHEAP)
 COMMON_INSTRUCTIONS = len(_FUSED) + len(_COMMON)
 OPCODES = {instruction.name: opcode for opcode, instruction in enumerate(INSTRUCTIONS)}
+
+
+def apply_differentiably(name: str, *args: Any) -> Array:
+    return INSTRUCTIONS[OPCODES[name]].differentiable(*jnp.broadcast_arrays(*(jnp.asarray(x, float) for x in args)))

@@ -41,7 +41,7 @@ def _is(coefficient: Any, value: float) -> bool:
 def _linear(constant: Any, terms: Sequence[tuple[Any, Array]]) -> Any:
     parts = [] if _is(constant, 0) else [constant]
     parts += [r if _is(k, 1) else k * r for k, r in terms if not _is(k, 0)]
-    return reduce(lax.add, parts) if parts else 0.0
+    return reduce(jnp.add, parts) if parts else 0.0
 
 
 def _result(operator: str, k: Sequence[Any], r: Sequence[Array], noise: Callable[[], Array]) -> Array:
@@ -54,12 +54,12 @@ def _result(operator: str, k: Sequence[Any], r: Sequence[Array], noise: Callable
         result = result if _is(k[3], math.inf) else jnp.where(result > k[3], k[3], result)
     elif operator in ("maximum", "minimum") and _is(k[2], 0):
         # A comparison is one instruction, and a maximum that passes on NaN is five.
-        limit = jnp.float64(k[3])
+        limit = jnp.asarray(k[3], r[0].dtype)
         value = _linear(jnp.where(limit == limit, k[1], limit), [(k[0], r[0])])
         result = jnp.where(value < limit if operator == "maximum" else value > limit, limit, value)
     else:
         operands = (_linear(k[2 * i + 1], [(k[2 * i], source)]) for i, source in enumerate(r))
-        result = INSTRUCTIONS[OPCODES[operator]].value(*(jnp.broadcast_to(x, r[0].shape) for x in operands))
+        result = INSTRUCTIONS[OPCODES[operator]].differentiable(*(jnp.full_like(r[0], x) for x in operands))
     return jnp.broadcast_to(result, r[0].shape)
 
 

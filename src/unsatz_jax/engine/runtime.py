@@ -142,12 +142,14 @@ def launch(one: Callable[..., Result], design: Any, shared: Any, items: Any, cou
     return results
 
 
-def when(condition: Array, update: Callable[[Result], Result], value: Result) -> Result:
+def when(condition: Array | bool, update: Callable[[Result], Result], value: Result) -> Result:
     """`update(value)` if the condition holds, else `value`.
 
     As a loop of at most one turn this works in place, where `lax.cond` would copy. It also keeps XLA from
     fusing what `update` reads into it, and so from computing a lane's value again for every channel.
     """
+    if isinstance(condition, bool):
+        return update(value) if condition else value
     updated: Result = lax.fori_loop(0, condition.astype(jnp.int32), lambda _, value: update(value), value)
     return updated
 

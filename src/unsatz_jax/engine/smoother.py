@@ -46,8 +46,8 @@ def assimilate(window: Array, H: Array, y: Array, E: Array, members: Any) -> Arr
     real, seen = jnp.arange(H.shape[1]) < members, ~jnp.isnan(y)
     used = seen[:, None] & real
     H, E = jnp.where(used, H, 0.0), jnp.where(used, E, 0.0)
-    A = jnp.where(used, H - (H @ real.astype(float) / members)[:, None], 0.0)
-    spread = _products(A, A) + _products(E, E) + jnp.diag(1.0 - seen)
+    A = jnp.where(used, H - (H @ real.astype(H.dtype) / members)[:, None], 0.0)
+    spread = _products(A, A) + _products(E, E) + jnp.diag(~seen)
     gain = solve(factor(spread[..., None]), _products(window.reshape(-1, len(real)), A)[..., None])
     # The condition always holds. It keeps XLA from computing these again for each row of the window.
     innovations = when(members > 0, lambda E: jnp.where(used, y[:, None] + E - H, 0.0), E)

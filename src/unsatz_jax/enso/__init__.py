@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from unsatz_jax.enso.simplification import Reduction as Reduction
     from unsatz_jax.enso.simplification import Simplification as Simplification
     from unsatz_jax.enso.simplification import simplify as simplify
+    from unsatz_jax.enso.tuning import Tuned as Tuned
+    from unsatz_jax.enso.tuning import tune as tune
     from unsatz_jax.enso.twin import load_observations as load_observations
 
 __all__, __getattr__, __dir__ = lazy_names(
@@ -41,6 +43,7 @@ __all__, __getattr__, __dir__ = lazy_names(
         "result": ("Grade",),
         "sandbox": ("Isolation",),
         "simplification": ("Reduction", "Simplification", "simplify"),
+        "tuning": ("Tuned", "tune"),
         "twin": ("load_observations",),
     },
 )

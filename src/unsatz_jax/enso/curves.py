@@ -11,7 +11,6 @@ from unsatz_jax.enso.observations import RECORD_MONTHS
 
 DENSITY_GRID = np.linspace(-4, 4.5, 120)
 LAGS = 36
-_PADDED = 896  # a length at which no lag wraps round, and that an FFT suits
 _CLOSENESS = 0.35
 _FLAT = 1e-24  # a variance that is only rounding
 
@@ -24,22 +23,26 @@ class Curves(NamedTuple):
     autocorrelation: Array
 
 
-def segment_curves(series: Array) -> Curves:
-    """The curves of series of 70 years, [segment, month], each from a January."""
-    n = RECORD_MONTHS
+def segment_curves(series: Array, pieces: int = 1) -> Curves:
+    """The curves of series of whole years, [segment, month], that start in a January. The exam's have 70.
+
+    A segment may be made of equally long `pieces`, between which no lag reaches.
+    """
+    n, length = series.shape[1], series.shape[1] // pieces
     centred = series - series.mean(axis=1, keepdims=True)
     variance = (centred**2).mean(axis=1, keepdims=True)
     variance = jnp.where(variance > _FLAT, variance, jnp.nan)
-    bandwidth = jnp.sqrt(variance * n / (n - 1)) * n**-0.2
+    bandwidth = jnp.sqrt(variance * n / (n - 1)) * RECORD_MONTHS**-0.2
     # Single precision makes these exponentials, which are most of the scoring's work, four times cheaper.
     scaled = [(values / (bandwidth * math.sqrt(2))).astype("f4") for values in (series, DENSITY_GRID[None])]
     density = lax.map(lambda pair: jnp.ones(n, "f4") @ jnp.exp(-((pair[0][:, None] - pair[1]) ** 2)), scaled)
-    spectrum = jnp.fft.rfft(centred, _PADDED)
-    lagged = jnp.fft.irfft(spectrum.real**2 + spectrum.imag**2)[:, 1 : LAGS + 1]
+    # No lag wraps round at this length, which suits an FFT.
+    spectrum = jnp.fft.rfft(centred.reshape(len(series), pieces, length), -(-(length + LAGS) // 32) * 32)
+    lagged = jnp.fft.irfft((spectrum.real**2 + spectrum.imag**2).sum(axis=1))[:, 1 : LAGS + 1]
     return Curves(
         density / (n * bandwidth * math.sqrt(2 * math.pi)),
         series.reshape(len(series), -1, 12).var(axis=1),
-        lagged / (n - np.arange(1, LAGS + 1)) / variance,
+        lagged / (n - pieces * np.arange(1, LAGS + 1)) / variance,
     )
 
 

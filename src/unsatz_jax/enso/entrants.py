@@ -63,6 +63,14 @@ def load_one(model: ModelLike) -> tuple[str, Member | Path]:
     return entrant.name, entrant.model
 
 
+def load_program(model: ModelLike) -> Program:
+    """For a job that works on one model's equations. Its parameters need no values."""
+    (_, source), *others = _sources(model, "the model")
+    if others or isinstance(source, Path):
+        raise DataError(f"this takes the equations of one model, as a .uz file, and {model} is a folder or a list")
+    return _program(source)
+
+
 def _sources(model: ModelLike, default_name: str) -> list[tuple[str, Entry | Path]]:
     if isinstance(model, Program) or (isinstance(model, str) and "=" in model and not _exists(model)):
         return [(default_name, Entry(default_name, model))]

@@ -122,8 +122,8 @@ class Fleet:
         bounds = self.members[0][0].update_bounds
         smoother = Smoother(
             self._shared_time_mover, len(self.members), coefficients, timeline, normals,
-            record_of(observations, observed), SMOOTHER_MEMBERS, protocol.SMOOTHER_LAG, self.layout,
-            np.array(bounds) if bounds else None,
+            record_of(observations.indices[: observations.months], observed), SMOOTHER_MEMBERS, protocol.SMOOTHER_LAG,
+            self.layout, np.array(bounds) if bounds else None,
         )  # fmt: skip
         return [moments[..., :count] for moments in smoother.run(start, (TRAINING_MONTHS, observations.months))]
 
@@ -159,10 +159,10 @@ def first_members(observations: Observations, normals: Floats) -> Floats:
     return members
 
 
-def record_of(observations: Observations, observed: tuple[int, ...]) -> Record:
+def record_of(indices: Floats, observed: tuple[int, ...]) -> Record:
     """One test's record. A column of gaps pads the smaller, so that both run on one kernel."""
     variables = np.resize(observed, max(map(len, protocol.SMOOTHER_TESTS)))
-    values = observations.indices[: observations.months, variables]
+    values = indices[:, variables]
     values[:, len(observed) :] = np.nan
     return Record(
         variables, values, np.broadcast_to(protocol.OBSERVATION_ERROR * np.take(SCALES, variables), values.shape)

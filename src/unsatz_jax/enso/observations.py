@@ -17,6 +17,11 @@ EXAM_MONTHS = 540  # to 2024-12
 LEADS = 12
 
 
+def starts_among(months: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Those that have the twelve months after them."""
+    return np.extract(months[LEADS:] - months[:-LEADS] == LEADS, months[:-LEADS])
+
+
 @dataclass(frozen=True, eq=False)
 class Observations:
     """`indices` start in 1980-01 and may have NaN for a missing value, except in that first month."""
@@ -29,6 +34,7 @@ class Observations:
     paper: bool = False  # whether these are the authors' files, byte for byte
     synthetic: bool = False
     counts: tuple[float, ...] = (24, 14, 10, 4, 5, 24, 8)  # of each kind of winter in 71 years, as published
+    training_events: NDArray[np.float64] | None = None  # those that are dated, and had ended by 2015
 
     @cached_property
     def complete(self) -> NDArray[np.intp]:
@@ -43,8 +49,7 @@ class Observations:
     @cached_property
     def forecast_starts(self) -> NDArray[np.intp]:
         """The months from 2015 on that are complete, as are the twelve after them."""
-        later = self.complete[(self.complete >= TRAINING_MONTHS) & (self.complete < EXAM_MONTHS)]
-        return np.extract(later[LEADS:] - later[:-LEADS] == LEADS, later[:-LEADS])
+        return starts_among(self.complete[(self.complete >= TRAINING_MONTHS) & (self.complete < EXAM_MONTHS)])
 
     @property
     def label(self) -> str:

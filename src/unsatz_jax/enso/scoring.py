@@ -67,19 +67,20 @@ class Evidence(NamedTuple):
     reconstruction: Any  # [month, (mean, sd), variable], each from the test that hides it
 
 
-def _hidden(tests: Array) -> Array:
+def hidden(tests: Array) -> Array:
     """Of each variable, the reconstruction that did not observe it."""
     return jnp.where(np.isin(range(tests.shape[-1]), SMOOTHER_TESTS[0]), tests[1], tests[0])
 
 
-def _explained(reconstruction: Array, truth: Array) -> Array:
+def explained(reconstruction: Array, truth: Array) -> Array:
+    """For each variable, before the exam clips it."""
     seen = ~jnp.isnan(truth)
-    return jnp.clip(1 - ((reconstruction - truth) ** 2).mean(axis=0, where=seen) / truth.var(axis=0, where=seen), 0, 1)
+    return 1 - ((reconstruction - jnp.nan_to_num(truth)) ** 2).mean(axis=0, where=seen) / truth.var(axis=0, where=seen)
 
 
-def _prediction(forecasts: Array, truth: Truth) -> tuple[Array, Array]:
-    targets = truth.targets
-    both = jnp.stack([forecasts, jnp.broadcast_to(truth.starts[:, None], targets.shape)])
+def forecast_skill(forecasts: Array, starts: Array, targets: Array) -> tuple[Array, Array]:
+    """`Scores.skill` before the exam clips it, and `Scores.by_lead`."""
+    both = jnp.stack([forecasts, jnp.broadcast_to(starts[:, None], targets.shape)])
     squares = (both - targets) ** 2
     rmse = jnp.sqrt(squares.mean(axis=1))
     large = jnp.abs(targets) > targets.std(axis=(0, 1))
@@ -88,7 +89,15 @@ def _prediction(forecasts: Array, truth: Truth) -> tuple[Array, Array]:
     counts = (np.arange(2)[:, None] == 0) | (large.sum(axis=(0, 1)) >= _LEAST_EXTREMES)
     x, y = both - both.mean(axis=1, keepdims=True), targets - targets.mean(axis=0)
     correlation = (x * y).sum(axis=1) / jnp.sqrt((x**2).sum(axis=1) * (y**2).sum(axis=0))
-    return jnp.where(counts & (skill > 0), skill, 0.0), jnp.stack([rmse, correlation])
+    return jnp.where(counts, skill, 0.0), jnp.stack([rmse, correlation])
+
+
+def statistics_of(groups: Array, least: Array) -> Array:
+    return (groups.mean() + least) / 2
+
+
+def prediction_of(skill: Array) -> Array:
+    return (0.7 * skill[0] + 0.3 * skill[1]).mean()
 
 
 def score_one(runs: Runs, truth: Truth) -> tuple[Scores, Evidence]:
@@ -104,12 +113,13 @@ def score_one(runs: Runs, truth: Truth) -> tuple[Scores, Evidence]:
     by_place = diversity(found, truth.events)
     groups = jnp.concatenate([by_curve.mean(axis=1), by_kind.mean()[None], by_place.mean()[None]])
 
-    training, whole = _hidden(runs.training), _hidden(runs.whole)
-    variables = _explained(training[UNSCORED_MONTHS:, 0], truth.indices[UNSCORED_MONTHS:TRAINING_MONTHS])
-    held_out = _explained(whole[TRAINING_MONTHS:, 0], truth.indices[TRAINING_MONTHS:])
-    skill, by_lead = _prediction(runs.forecasts, truth)
+    training, whole = hidden(runs.training), hidden(runs.whole)
+    variables = explained(training[UNSCORED_MONTHS:, 0], truth.indices[UNSCORED_MONTHS:TRAINING_MONTHS]).clip(0, 1)
+    held_out = explained(whole[TRAINING_MONTHS:, 0], truth.indices[TRAINING_MONTHS:]).clip(0, 1)
+    skill, by_lead = forecast_skill(runs.forecasts, truth.starts, truth.targets)
+    skill = jnp.where(skill > 0, skill, 0.0)
 
-    parts = (groups.mean() + groups.min()) / 2, variables.mean(), (0.7 * skill[0] + 0.3 * skill[1]).mean()
+    parts = statistics_of(groups, groups.min()), variables.mean(), prediction_of(skill)
     composite = sum(weight * part for weight, part in zip(WEIGHTS, parts, strict=True))
     scores = Scores(
         composite, *parts, held_out.mean(), groups, by_curve, counts.mean(axis=0), by_kind, by_place, variables,

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from unsatz_jax.data.tables import load_table, numbers
 from unsatz_jax.engine.schedule import Floats
 from unsatz_jax.enso.monthly import find_column, read_monthly
 from unsatz_jax.enso.netcdf import is_time, open_netcdf, read_times
-from unsatz_jax.enso.observations import FIRST_RECORD_MONTH, RECORD_MONTHS, Observations
+from unsatz_jax.enso.observations import FIRST_MONTH, FIRST_RECORD_MONTH, RECORD_MONTHS, TRAINING_MONTHS, Observations
 from unsatz_jax.enso.plausible import checked_events, checked_indices, checked_record, checked_regression
 from unsatz_jax.enso.variables import NAMES, month_label
 from unsatz_jax.errors import DataError
@@ -65,13 +66,18 @@ def read_observations(folder: PathLike | None = None) -> Observations:
 def _read_csv_layout(folder: Path) -> Observations:
     indices, record, events, regression = (folder / name for name in CSV_FILES)
     longitude = ("lon", "longitude", "location")
-    return _checked(
+    observations = _checked(
         folder,
         (indices, read_monthly(indices, NAMES)),
         (record, read_monthly(record, NAMES[:2])),
         (regression, _read_columns(regression, longitude, ["intercept"], ["TE"], ["TC"])),
         (events, _read_columns(events, ["strength"], longitude)),
     )
+    if not find_column(load_table(events), ["winter"], required=False):
+        return observations
+    dated = _read_columns(events, ["strength"], longitude, ["winter"])
+    early = checked_events(dated[:, :2])[dated[:, 2] < (FIRST_MONTH + TRAINING_MONTHS) // 12 - 1]
+    return replace(observations, training_events=early)
 
 
 def _read_columns(path: Path, *spellings: Sequence[str]) -> Floats:

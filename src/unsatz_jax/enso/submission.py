@@ -117,7 +117,8 @@ class Submission:
         return np.roll(monthly, shift, axis=0).T[None], np.array([SEGMENTS if np.isfinite(monthly).all() else 0])
 
     def reconstruct(self, seed: int, observations: Observations, observed: tuple[int, ...]) -> list[Floats]:
-        rng, record, lag = np.random.default_rng(seed), record_of(observations, observed), protocol.SMOOTHER_LAG
+        rng, lag = np.random.default_rng(seed), protocol.SMOOTHER_LAG
+        record = record_of(observations.indices[: observations.months], observed)
         X = first_members(observations, rng.standard_normal((len(NAMES), SMOOTHER_MEMBERS)))
         window, found = np.zeros((lag + 1, *X.shape)), np.zeros((lag + observations.months, 2, len(NAMES)))
         E, results = np.zeros((len(record.variables), SMOOTHER_MEMBERS)), []

@@ -1,0 +1,78 @@
+"""`unsatz enso tune`"""
+
+import re
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from unsatz_jax.cli.common import AsJson, Seed, print_json, use_compilation_cache
+from unsatz_jax.cli.display import printable, progress_bar
+from unsatz_jax.cli.enso_options import Obs, check_enso_outputs
+from unsatz_jax.errors import DataError
+
+_LOGGED_EVERY = 50
+
+
+class Track(StrEnum):
+    exam = "exam"
+    open = "open"
+
+
+def _years(text: str | None) -> range:
+    if text is None:
+        return range(0)
+    if not (found := re.fullmatch(r"(\d{4}) *[-–:] *(\d{4})", text.strip())) or found[1] > found[2]:
+        raise DataError(f"--hold-out takes a first and a last year, as in 2008-2014, not {text}")
+    return range(int(found[1]), int(found[2]) + 1)
+
+
+def _listed(scores: dict[str, float]) -> str:
+    return ", ".join(f"{part} {value:.3f}" for part, value in scores.items())
+
+
+def tune(
+    program: Annotated[str, typer.Argument(metavar="PROGRAM", help="A .uz file with parameters.")],
+    obs: Obs = None,
+    track: Annotated[Track, typer.Option(help="exam sees 1980-2014; open also earlier SST and events.")] = Track.exam,
+    out: Annotated[
+        Path | None, typer.Option(metavar="F.uz", help="Default: NAME-TRACK.uz, in the current folder.")
+    ] = None,
+    steps: Annotated[int, typer.Option(metavar="N", help="Of gradient ascent. 0 gives the regression.")] = 600,
+    anchor: Annotated[float, typer.Option(metavar="A", help="How firmly to hold to the regression.")] = 5e-4,
+    hold_out: Annotated[str | None, typer.Option(metavar="YYYY-YYYY", help="Hide these years, and score them.")] = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Fit a model's parameters to the exam by gradient. After an interruption, the same command goes on."""
+    target, years = out or Path(f"{Path(program).stem}-{track.value}.uz"), _years(hold_out)
+    if out is None and target.exists():
+        raise DataError(f"{target} exists. Pass --out, with that name to replace it.")
+    check_enso_outputs([target], [program], obs)
+    use_compilation_cache(gpu=False)
+    from unsatz_jax import enso
+    from unsatz_jax.enso.tracks import SEES
+
+    with progress_bar("Regressing and compiling") as bar:
+
+        def progress(done: int, scores: dict[str, float]) -> None:
+            bar(done, steps, *[f"Rehearsed composite {scores['composite']:.3f}"] if scores else [])
+            if scores and done % _LOGGED_EVERY == 0:
+                print(f"step {done}: {_listed(scores)}", file=sys.stderr)
+
+        tuned = enso.tune(
+            program, obs, track=track.value, steps=steps, anchor=anchor, hold_out=years, seed=seed, out=target,
+            progress=progress,
+        )  # fmt: skip
+    if as_json:
+        print_json(tuned.to_dict() | {"out": str(target)})
+        return
+    print(printable(f"Track {tuned.track}: it saw {SEES[tuned.track]}, from {tuned.observations}."))
+    if tuned.steps < steps:
+        print(f"Later models were unstable, so this is that of step {tuned.steps}.")
+    print(f"Rehearsed on those data: {_listed(tuned.rehearsed)}.")
+    if tuned.held_out:
+        print(f"On {hold_out}, which it did not see: {_listed(tuned.held_out)}.")
+    print(printable(f"Wrote {target}. For the exam's own scores, grade it."))
