@@ -81,12 +81,13 @@ def test_the_refit_gives_the_papers_simplified_coefficients():
 
 def test_nonlinear_terms_of_a_gaussian_leave_their_closed_form_projections():
     # TE is all but independent of the three that drive it, so each term is projected alone.
-    reducer = reducer_of(with_equations(TE="(-0.5*TE + 0.1*TC^3 + 0.3*max(u, 0) + 0.2*hW^2)*dt + 1000*dW_E"))
+    drift = "1 + TC + u + hW - 0.5*TE + 0.1*TC^3 + 0.3*max(u, 0) + 0.2*hW^2"
+    reducer = reducer_of(with_equations(TE=f"({drift})*dt + 1000*dW_E"))
     text = reducer.without(group for group in reducer.groups if group.kind == "nonlinear").text
     constant = rates(text)["TE"]
     slopes = [rates(text, **{name: 1.0})["TE"] - constant for name in ("TC", "u", "hW", "TE")]
-    assert slopes == pytest.approx([0.3 * VARIANCE, 0.15, 0, -0.5], abs=0.008)
-    assert constant == pytest.approx(0.3 * np.sqrt(VARIANCE / 2 / np.pi) + 0.2 * VARIANCE, abs=0.005)
+    assert slopes == pytest.approx([1 + 0.3 * VARIANCE, 1.15, 1, -0.5], abs=0.008)
+    assert constant == pytest.approx(1 + 0.3 * np.sqrt(VARIANCE / 2 / np.pi) + 0.2 * VARIANCE, abs=0.005)
 
 
 def test_a_removed_coupling_goes_into_the_damping_by_the_stationary_covariance():

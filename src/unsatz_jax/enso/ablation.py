@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import product
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,11 +15,18 @@ Item = TypeVar("Item")
 Progress = Callable[[str, int, int], None]
 
 MECHANISMS = tuple(Mechanism(*both) for both in product((False, True), repeat=2))
-_FIRST_CUTS = np.arange(1, 9) / 8
-_LATER_CUTS = (np.arange(1, 7) / 7) ** 2  # what is left matters more, so the first few removals are of most interest
+_FIRST_CUTS, _LATER_CUTS = np.arange(1, 9) / 8, np.arange(1, 6) / 7
 _REFINEMENTS = 2
 _NEAR_MISS = 2.0  # times the loss that the screen allows
 _FRONT_FINALISTS, _PASSING_FINALISTS = 6, 3
+
+
+class _Effect(NamedTuple):
+    """Of removing one group. The numbers are for each term that is saved."""
+
+    vital: bool  # to the skewness, or to having scores at all
+    loss: float
+    disturbance: float  # of all scores, up or down
 
 
 def corners(reducer: Reducer) -> list[Candidate]:
@@ -50,27 +57,27 @@ def search(reducer: Reducer, probe: Screen, judge: Screen, progress: Progress) -
     def run(screen: Screen, stage: str, candidates: Iterable[Candidate]) -> list[Trial]:
         return screen.run(candidates, lambda done, total: progress(stage, done, total))
 
-    def ranked(bases: list[Candidate], stage: str) -> list[list[Group]]:
+    def probed(bases: list[Candidate], stage: str) -> list[dict[Group, _Effect]]:
         singles = [_single_removals(reducer, base) for base in bases]
         run(probe, stage, [*bases, *(candidate for each in singles for candidate in each.values())])
         return [
-            sorted(each, key=lambda group: _cost(probe.trials[base], probe.trials[each[group]]))
+            {group: _effect(probe.trials[base], probe.trials[less]) for group, less in each.items()}
             for base, each in zip(bases, singles, strict=True)
         ]
 
     starts = corners(reducer)
-    (order,) = ranked([judge.whole], "Round 1: single groups")
-    paths = (candidate for start in starts for candidate in _path(reducer, start, order, _FIRST_CUTS))
+    (effects,) = probed([judge.whole], "Round 1: single groups")
+    paths = [candidate for start in starts for candidate in _path(reducer, start, effects, _by_loss, _FIRST_CUTS)]
     run(judge, "Round 1: reductions", [*starts, *paths])
-    # A group's cost changes as others go, so the leaders are probed afresh.
+    # A group's effect changes as others go, so the leaders are probed afresh.
     refined = {judge.whole}
     for number in range(2, 2 + _REFINEMENTS):
-        bases = _affordable(
-            reducer, [t.candidate for t in _leaders(judge.trials.values()) if t.candidate not in refined]
-        )
+        leaders = [trial.candidate for trial in _leaders(judge.trials.values())]
+        bases, paths = _affordable(reducer, [leader for leader in leaders if leader not in refined]), []
         refined.update(bases)
-        orders = zip(bases, ranked(bases, f"Round {number}: single groups"), strict=True)
-        paths = (candidate for base, order in orders for candidate in _path(reducer, base, order, _LATER_CUTS))
+        for base, effects in zip(bases, probed(bases, f"Round {number}: single groups"), strict=True):
+            paths += _path(reducer, base, effects, _by_loss, _LATER_CUTS**2)
+            paths += _path(reducer, base, effects, _by_disturbance, _LATER_CUTS)
         run(judge, f"Round {number}: reductions", paths)
     return list(dict.fromkeys([*starts, *(trial.candidate for trial in _promising(list(judge.trials.values())))]))
 
@@ -80,15 +87,32 @@ def _single_removals(reducer: Reducer, base: Candidate) -> dict[Group, Candidate
     return {group: candidate for group, candidate in found.items() if candidate != base}
 
 
-def _cost(base: Trial, less: Trial) -> tuple[bool, float]:
-    """For each term that is saved. The group that holds the skewness comes last, whatever it does to the scores."""
-    unskewed = "skewness" in less.failures and "skewness" not in base.failures
-    lost = less.spent - base.spent if less.skewness and base.skewness else np.inf
-    return unskewed, lost / max(1, base.candidate.size - less.candidate.size)
+def _effect(base: Trial, less: Trial) -> _Effect:
+    if not (base.skewness and less.skewness):
+        return _Effect(True, np.inf, np.inf)
+    saved = max(1, base.candidate.size - less.candidate.size)
+    unskews = base.skewness.positive and not less.skewness.positive
+    return _Effect(unskews, (less.spent - base.spent) / saved, np.abs(less.losses - base.losses).sum() / saved)
 
 
-def _path(reducer: Reducer, base: Candidate, order: list[Group], cuts: Iterable[float]) -> list[Candidate]:
-    left = [group for group in order if group not in base.removed]
+def _by_loss(effect: _Effect) -> tuple[bool, float]:
+    return effect.vital, effect.loss
+
+
+def _by_disturbance(effect: _Effect) -> tuple[bool, float]:
+    """Removals that each gain may not gain together, whereas those that change nothing still change nothing."""
+    return effect.vital, effect.disturbance
+
+
+def _path(
+    reducer: Reducer,
+    base: Candidate,
+    effects: dict[Group, _Effect],
+    key: Callable[[_Effect], tuple[bool, float]],
+    cuts: Iterable[float],
+) -> list[Candidate]:
+    """The base without the first groups in an order, up to each share of them."""
+    left = sorted((group for group in effects if group not in base.removed), key=lambda group: key(effects[group]))
     return [reducer.without({*base.removed, *left[: int(np.ceil(cut * len(left)))]}) for cut in cuts]
 
 

@@ -179,7 +179,8 @@ class Algebra:
             return call("add", call("multiply", share, args[1]), call("multiply", 1 - share, args[2]))
         if opened.operator in ("add", "multiply"):
             numbers = [arg for arg in args if isinstance(arg, float)]
-            folded = [(sum if opened.operator == "add" else prod)(numbers)] if numbers else []
+            number = float((sum if opened.operator == "add" else prod)(numbers))
+            folded = [] if number == joined(opened.operator, []) else [number]
             return joined(opened.operator, [*folded, *(arg for arg in args if not isinstance(arg, float))])
         return call(opened.operator, *args)
 

@@ -20,7 +20,8 @@ YEARS = 20_000
 _CHAINS, _SPIN_UP_YEARS = 64, 50
 _STEPS_APART = 11  # prime to the 120 steps of a year, so that every step of the calendar is sampled alike
 _SAMPLES_AT_ONCE = 8192
-_COLLINEAR = 1e-11
+_COLLINEAR, _ROUNDING = 1e-11, 1e-9
+_NEGLIGIBLE = 0.01  # of a drift's root mean square
 _DIGITS = 5
 
 #: For each Wiener increment of an equation, a number and the factors that it multiplies.
@@ -76,19 +77,31 @@ class Refit:
             return np.asarray(sum(block @ block.T for block in self._blocks(expressions)) / len(self._samples["t"]))
 
     def _mean(self, expression: Expression) -> float:
-        return rounded(self._mean_products([expression, 1.0])[0, 1])
+        square, mean = self._mean_products([expression, 1.0])[0]
+        return 0.0 if abs(mean) < _ROUNDING * np.sqrt(square) else rounded(mean)
 
     def drift(self, state: str, terms: Sequence[Term]) -> Polynomial:
-        """Least squares. Where terms cannot be told apart, the coefficients stay nearest the original's."""
+        """By least squares. A term that the original lacks is taken on only if it matters."""
         original = self._anatomy.drifts[state]
-        gone = [term for term in original if term not in terms]
-        rows, columns = (np.array([self._column[term] for term in some], int) for some in (terms, gone))
-        sizes = np.sqrt(self._gram[rows, rows]).clip(min=1e-150)
-        lost = self._gram[np.ix_(rows, columns)] @ np.array([original[term] for term in gone], float)
-        correlations = self._gram[np.ix_(rows, rows)] / sizes / sizes[:, None]
-        changes = np.linalg.lstsq(correlations, lost / sizes, rcond=_COLLINEAR)[0] / sizes
-        fitted = {term: rounded(original.get(term, 0.0) + change) for term, change in zip(terms, changes, strict=True)}
-        return {term: coefficient for term, coefficient in fitted.items() if coefficient}
+        least = _NEGLIGIBLE * self._root_mean_square(original)
+        fitted = self._least_squares(original, terms)
+        needed = [term for term in terms if term in original or self._root_mean_square({term: fitted[term]}) > least]
+        return {term: rounded(k) for term, k in self._least_squares(original, needed).items() if k}
+
+    def _products(self, rows: Collection[Term], columns: Collection[Term]) -> Floats:
+        return self._gram[np.ix_(*([self._column[term] for term in terms] for terms in (rows, columns)))]
+
+    def _root_mean_square(self, drift: Polynomial) -> float:
+        coefficients = np.array(list(drift.values()))
+        return float(np.sqrt(abs(coefficients @ self._products(drift, drift) @ coefficients)))
+
+    def _least_squares(self, original: Polynomial, terms: Sequence[Term]) -> Polynomial:
+        """Where terms cannot be told apart, the coefficients stay nearest the original's."""
+        gone = {term: coefficient for term, coefficient in original.items() if term not in terms}
+        gram, lost = self._products(terms, terms), self._products(terms, gone) @ np.array(list(gone.values()))
+        sizes = np.sqrt(gram.diagonal()).clip(min=1e-150)
+        changes = np.linalg.lstsq(gram / sizes / sizes[:, None], lost / sizes, rcond=_COLLINEAR)[0] / sizes
+        return {term: original.get(term, 0.0) + change for term, change in zip(terms, changes, strict=True)}
 
     def _own_noise(self, state: State) -> str:
         """The largest that is no earlier equation's own, which in a triangular matrix is the diagonal's."""

@@ -28,7 +28,7 @@ _SKEWED, _CLEAR = 3.0, 2.0
 
 
 class Skewness(NamedTuple):
-    """Of monthly TE: the mean over the 70-year segments of the exam's free runs."""
+    """Of monthly TE in the exam's free runs. The error comes from the scatter of their 70-year segments."""
 
     mean: float
     stderr: float
@@ -46,8 +46,10 @@ def skewnesses(programs: Sequence[Program], seeds: Sequence[int]) -> list[Skewne
             monthly, _ = fleets[job[1]].free_run(job[0])
         segments = np.asarray(monthly)[0, 1, SPIN_UP_MONTHS:].reshape(-1, RECORD_MONTHS)
         with np.errstate(all="ignore"):  # TE may be constant, or may run away
-            z = (segments - segments.mean(axis=1, keepdims=True)) / segments.std(axis=1, keepdims=True)
-            return np.asarray((z * z * z).mean(axis=1))
+            z = (segments - segments.mean()) / segments.std()
+            cubes = z * z * z
+            # The further terms sum to zero. They carry the errors of the run's mean and variance into the scatter.
+            return np.asarray((cubes - 3 * z - 1.5 * cubes.mean() * (z * z - 1)).mean(axis=1))
 
     jobs = [(seed, i) for seed in seeds for i in range(len(fleets))]
     found = dict(share_out(by_segment, jobs, cpu_workers(len(jobs)))) if jobs else {}
@@ -90,12 +92,16 @@ class Trial:
         return bool((margins.mean(axis=1) >= _CLEAR * margins.std(axis=1, ddof=1) / np.sqrt(margins.shape[1])).all())
 
     @property
-    def spent(self) -> float:
-        """The largest part that it uses of any loss that the screen allows."""
+    def losses(self) -> Floats:
+        """Of each score, in units of the loss that the screen allows. They are infinite if it has no scores."""
         if self.skewness is None:
-            return np.inf
+            return np.full(len(SHARES), np.inf)
         scores = [(getattr(self.original, part), getattr(self.grade, part), share) for part, share in SHARES.items()]
-        return float(max(((1 - ours / theirs) / (1 - share) for theirs, ours, share in scores if theirs), default=0))
+        return np.array([(1 - ours / theirs) / (1 - share) if theirs else 0.0 for theirs, ours, share in scores])
+
+    @property
+    def spent(self) -> float:
+        return float(self.losses.max())
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,7 @@ class Simplification:
     original: Reduction
     mechanism: str | None  # None if nothing passes the screen, not even the original
     chosen: Reduction | None  # the smallest of that mechanism that passes, clearly if any does
-    reductions: tuple[Reduction, ...]  # all finalists and the original, from small to large
+    reductions: tuple[Reduction, ...]  # the finalists from small to large, and then the original
     front: tuple[Reduction, ...]  # those with a higher composite than every smaller one
     corners: tuple[Reduction, ...]
     best: dict[str, Reduction]  # the highest composite of each mechanism that passes
