@@ -54,8 +54,11 @@ def test_the_screens_thresholds(part, shares, failures, clearly):
     assert (trial.failures, trial.passes_clearly) == (failures, clearly)
 
 
-def test_the_simplest_mechanism_wins_and_then_the_higher_score():
-    assert verdict({LINEAR_MULTIPLICATIVE: 0.5, NONLINEAR_ADDITIVE: 0.51, BOTH: 0.6}) == NONLINEAR_ADDITIVE
-    assert verdict({LINEAR_MULTIPLICATIVE: 0.52, NONLINEAR_ADDITIVE: 0.51}) == LINEAR_MULTIPLICATIVE
-    assert verdict({LINEAR_ADDITIVE: 0.4, NONLINEAR_ADDITIVE: 0.5}) == LINEAR_ADDITIVE
-    assert verdict({}) is None
+def test_the_simplest_mechanism_wins_then_the_higher_score_and_in_a_tie_the_higher_corner():
+    passed = {LINEAR_MULTIPLICATIVE: 0.5, NONLINEAR_ADDITIVE: 0.51, BOTH: 0.6}
+    corners = {LINEAR_ADDITIVE: 0.7, LINEAR_MULTIPLICATIVE: 0.5, NONLINEAR_ADDITIVE: 0.4, BOTH: 0.6}
+    assert verdict(passed, corners, tied=False) == NONLINEAR_ADDITIVE
+    assert verdict(passed, corners, tied=True) == LINEAR_MULTIPLICATIVE
+    assert verdict(passed | {LINEAR_MULTIPLICATIVE: 0.52}, corners, tied=False) == LINEAR_MULTIPLICATIVE
+    assert verdict(passed | {LINEAR_ADDITIVE: 0.4}, {}, tied=False) == LINEAR_ADDITIVE
+    assert verdict({}, corners, tied=False) is None

@@ -89,9 +89,10 @@ def _verdict(found: "Simplification") -> list[str]:
     best = ", ".join(f"{name} ({one.name}, {one.grade.composite:.3f})" for name, one in found.best.items())
     lines = [f"Mechanism: {found.mechanism}. The best that pass: {best}."]
     if (gap := found.contest) and gap.stderr:
+        tie = "within the noise. The exam cannot tell them apart, so the higher corner names the mechanism"
         lines.append(
             f"Linear-multiplicative less nonlinear-additive: {gap.composite:+.3f} ± {gap.stderr['composite']:.3f}, "
-            f"{'beyond' if gap.significant else 'within'} the noise."
+            f"{'beyond the noise' if gap.significant else tie}."
         )
     if found.chosen is found.original:
         return [*lines, "Chosen: the original. No smaller model passes the screen as safely."]

@@ -16,6 +16,7 @@ Progress = Callable[[str, int, int], None]
 
 MECHANISMS = tuple(Mechanism(*both) for both in product((False, True), repeat=2))
 _FIRST_CUTS, _LATER_CUTS = np.arange(1, 9) / 8, np.arange(1, 6) / 7
+_CONTEST_CUTS = (0.02, 0.07, 0.15, 0.3)
 _REFINEMENTS = 2
 _NEAR_MISS = 2.0  # times the loss that the screen allows
 _FRONT_FINALISTS, _PASSING_FINALISTS = 6, 3
@@ -27,6 +28,7 @@ class _Effect(NamedTuple):
     vital: bool  # to the skewness, or to having scores at all
     loss: float
     disturbance: float  # of all scores, up or down
+    gain: float  # of the composite
 
 
 def corners(reducer: Reducer) -> list[Candidate]:
@@ -49,6 +51,17 @@ def passing(trials: Iterable[Trial]) -> dict[Mechanism, list[Trial]]:
     ordered = sorted((t for t in trials if t.passes), key=lambda t: (t.candidate.size, -t.grade.composite))
     found = {mechanism: [t for t in ordered if t.candidate.mechanism == mechanism] for mechanism in MECHANISMS}
     return {mechanism: some for mechanism, some in found.items() if some}
+
+
+def best(trials: Iterable[Trial]) -> dict[Mechanism, Trial]:
+    """The highest composite that passes, of each mechanism that has any."""
+    return {mechanism: max(some, key=lambda t: t.grade.composite) for mechanism, some in passing(trials).items()}
+
+
+def rivals(trials: Iterable[Trial]) -> list[Trial]:
+    """The best linear-multiplicative and the best nonlinear-additive, if both pass."""
+    found = [trial for mechanism, trial in best(trials).items() if sum(mechanism) == 1]
+    return found if len(found) == 2 else []
 
 
 def search(reducer: Reducer, probe: Screen, judge: Screen, progress: Progress) -> list[Candidate]:
@@ -79,6 +92,11 @@ def search(reducer: Reducer, probe: Screen, judge: Screen, progress: Progress) -
             paths += _path(reducer, base, effects, _by_loss, _LATER_CUTS**2)
             paths += _path(reducer, base, effects, _by_disturbance, _LATER_CUTS)
         run(judge, f"Round {number}: reductions", paths)
+    # The rounds above seek small models, but a contest is won by the score, so each side gets one round to raise it.
+    bases = [trial.candidate for trial in rivals(judge.trials.values())]
+    both = zip(bases, probed(bases, "Contest: single groups"), strict=True)
+    paths = [less for base, effects in both for less in _path(reducer, base, effects, _by_composite, _CONTEST_CUTS)]
+    run(judge, "Contest: reductions", paths)
     return list(dict.fromkeys([*starts, *(trial.candidate for trial in _promising(list(judge.trials.values())))]))
 
 
@@ -89,10 +107,15 @@ def _single_removals(reducer: Reducer, base: Candidate) -> dict[Group, Candidate
 
 def _effect(base: Trial, less: Trial) -> _Effect:
     if not (base.skewness and less.skewness):
-        return _Effect(True, np.inf, np.inf)
+        return _Effect(True, np.inf, np.inf, -np.inf)
     saved = max(1, base.candidate.size - less.candidate.size)
     unskews = base.skewness.positive and not less.skewness.positive
-    return _Effect(unskews, (less.spent - base.spent) / saved, np.abs(less.losses - base.losses).sum() / saved)
+    changes = (
+        less.spent - base.spent,
+        np.abs(less.losses - base.losses).sum(),
+        less.grade.composite - base.grade.composite,
+    )
+    return _Effect(unskews, *(change / saved for change in changes))
 
 
 def _by_loss(effect: _Effect) -> tuple[bool, float]:
@@ -102,6 +125,10 @@ def _by_loss(effect: _Effect) -> tuple[bool, float]:
 def _by_disturbance(effect: _Effect) -> tuple[bool, float]:
     """Removals that each gain may not gain together, whereas those that change nothing still change nothing."""
     return effect.vital, effect.disturbance
+
+
+def _by_composite(effect: _Effect) -> tuple[bool, float]:
+    return effect.vital, -effect.gain
 
 
 def _path(
@@ -135,9 +162,8 @@ def _affordable(reducer: Reducer, bases: list[Candidate]) -> list[Candidate]:
 
 def _promising(trials: list[Trial]) -> list[Trial]:
     """Some of the front, and the leaders. Of each mechanism, the best, and some from the smallest to the safest."""
-    found = _thinned(front(trials), _FRONT_FINALISTS) + _leaders(trials)
+    found = _thinned(front(trials), _FRONT_FINALISTS) + _leaders(trials) + list(best(trials).values())
     for some in passing(trials).values():
-        found += [max(some, key=lambda t: t.grade.composite)]
         found += _thinned(front(some, lambda t: -max(t.spent, 0.5)), _PASSING_FINALISTS)
     return found
 

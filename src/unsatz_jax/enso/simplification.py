@@ -1,5 +1,6 @@
 """Simplify an ENSO model by structural ablation, and name the mechanism of its asymmetry."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 from unsatz_jax.analysis.options import check_seed
 from unsatz_jax.data.files import PathLike, for_json, replacing
 from unsatz_jax.engine.schedule import Floats
-from unsatz_jax.enso.ablation import Progress, corners, front, passing, search
+from unsatz_jax.enso.ablation import Progress, best, corners, front, passing, rivals, search
 from unsatz_jax.enso.candidates import Mechanism, Reducer
 from unsatz_jax.enso.comparison import Difference, difference
 from unsatz_jax.enso.entrants import ModelLike, load_one
@@ -132,11 +133,12 @@ def simplify(
     )
     trials = confirmation.run(search(reducer, probe, judge, progress), partial(progress, "Confirming"))
     reductions = _described(trials, reducer)
-    qualified = passing(trials)
-    best = {mechanism: max(some, key=lambda t: t.grade.composite) for mechanism, some in qualified.items()}
-    mechanism = verdict({mechanism: trial.grade.composite for mechanism, trial in best.items()})
-    chosen = None if mechanism is None else min(qualified[mechanism], key=lambda trial: not trial.passes_clearly)
-    rivals = [reductions[trial].grade for kind, trial in best.items() if sum(kind) == 1]
+    at_corners = [confirmation.trials[corner] for corner in corners(reducer)]
+    sides = [reductions[trial].grade for trial in rivals(trials)]
+    contest = difference(sides[0], sides[1]) if sides else None
+    tied = contest is not None and not contest.significant
+    mechanism = verdict(_composites(best(trials).values()), _composites(at_corners), tied)
+    chosen = None if mechanism is None else min(passing(trials)[mechanism], key=lambda trial: not trial.passes_clearly)
     original = reductions[confirmation.trials[confirmation.whole]]
     return Simplification(
         model=name,
@@ -145,9 +147,9 @@ def simplify(
         chosen=reductions[chosen] if chosen else None,
         reductions=tuple(reductions.values()),
         front=tuple(reductions[trial] for trial in front(trials)),
-        corners=tuple(reductions[confirmation.trials[corner]] for corner in corners(reducer)),
-        best={str(kind): reductions[trial] for kind, trial in best.items()},
-        contest=difference(rivals[0], rivals[1]) if len(rivals) == 2 else None,
+        corners=tuple(reductions[trial] for trial in at_corners),
+        best={str(kind): reductions[trial] for kind, trial in best(trials).items()},
+        contest=contest,
         groups=tuple(map(str, reducer.groups)),
         candidates=len(probe.trials.keys() | judge.trials.keys()) - 1,
         search_seeds=tuple(judge.seeds),
@@ -155,9 +157,17 @@ def simplify(
     )
 
 
-def verdict(composites: dict[Mechanism, float]) -> Mechanism | None:
-    """Of the mechanisms that pass, the one with the fewest sources of asymmetry, and then the higher score."""
-    return min(composites, key=lambda mechanism: (sum(mechanism), -composites[mechanism]), default=None)
+def verdict(passed: dict[Mechanism, float], at_corners: dict[Mechanism, float], tied: bool) -> Mechanism | None:
+    """Of the mechanisms that pass, the one with the fewest sources of asymmetry, and then the higher score.
+
+    The seeds would decide between scores that are `tied`, so then the corners do, which differ from the original least.
+    """
+    scores = at_corners if tied else passed
+    return min(passed, key=lambda kind: (sum(kind), -scores.get(kind, 0.0), -passed[kind]), default=None)
+
+
+def _composites(trials: Iterable[Trial]) -> dict[Mechanism, float]:
+    return {trial.candidate.mechanism: trial.grade.composite for trial in trials if trial.grade.by_seed}
 
 
 def _described(trials: list[Trial], reducer: Reducer) -> dict[Trial, Reduction]:
