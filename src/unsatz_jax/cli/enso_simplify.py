@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from unsatz_jax.cli.common import AsJson, check_outputs, print_json, use_compilation_cache
+from unsatz_jax.cli.common import AsJson, print_json, use_compilation_cache
 from unsatz_jax.cli.display import print_table, progress_bar, say
+from unsatz_jax.cli.enso_options import Obs, check_enso_outputs
 
 if TYPE_CHECKING:
     from unsatz_jax.enso.simplification import Reduction, Simplification
@@ -17,9 +18,7 @@ if TYPE_CHECKING:
 
 def simplify(
     program: Annotated[str, typer.Argument(metavar="PROGRAM", help="A .uz file or a built-in name.")],
-    obs: Annotated[
-        str | None, typer.Option(metavar="DIR", help="A folder of observations, or twin. Default: as fetched.")
-    ] = None,
+    obs: Obs = None,
     seed: Annotated[int, typer.Option(metavar="S", help="The first of the search's three seeds.")] = 0,
     seeds: Annotated[int, typer.Option(metavar="N", help="Confirm the finalists on this many further seeds.")] = 8,
     out: Annotated[Path | None, typer.Option(metavar="F.uz", help="Write the chosen reduction here.")] = None,
@@ -28,9 +27,8 @@ def simplify(
     """Find the smallest part of a model that scores as well, and name its mechanism."""
     use_compilation_cache(gpu=False)
     from unsatz_jax import enso
-    from unsatz_jax.enso.sources import CSV_FILES
 
-    check_outputs([out], [Path(program), *(Path(obs, name) for name in CSV_FILES if obs)])
+    check_enso_outputs([out], [program], obs)
     bars: dict[str, Callable[[int, int], None]] = {}
 
     def progress(stage: str, done: int, total: int) -> None:

@@ -15,7 +15,7 @@ from unsatz_jax.enso.variables import NAMES, SCALES
 from unsatz_jax.errors import DataError
 from unsatz_jax.language.program import Observation, Program
 
-_STARTS = 16
+_STARTS, _PIECE = 8, 53
 #: A step in months, and its iterations: the plain regression, and then one that follows the model within the month.
 _STAGES = (1.0, 30), (0.25, 2)
 _RANGE_IN_SD = 6
@@ -33,7 +33,10 @@ class Regression(NamedTuple):
 def regress(program: Program, indices: Floats, seed: int) -> Regression:
     """By the engine's likelihood, so for any program. A finite range is also a prior about the declared value."""
     months = np.flatnonzero(np.isfinite(indices).all(axis=1))
-    run, values = np.cumsum(np.diff(months, prepend=months[0]) > 1), indices[months]
+    breaks, values = np.diff(months, prepend=months[0]) > 1, indices[months]
+    if len(program.states) > len(NAMES):  # hidden states start afresh now and then, so that the pieces run side by side
+        breaks[_PIECE::_PIECE] = True
+    run = np.cumsum(breaks)
     rows = Rows(run.astype(np.intp), (months + 1).astype(float), np.empty((len(months), 0)), values, values, np.ones_like(values))
     states = tuple(replace(s, initial=None if s.name in NAMES else s.initial or 0.0) for s in program.states)
     # A state that no noise reaches within a step would otherwise have no likelihood.
