@@ -1,3 +1,4 @@
+import runpy
 from dataclasses import replace
 
 import numpy as np
@@ -132,3 +133,17 @@ def test_a_model_that_runs_away_is_not_stable():
 def test_what_cannot_be_tuned_names_its_cause(text, options, cause):
     with pytest.raises(uz.DataError, match=cause):
         enso.tune(text, TWIN, **options)
+
+
+@pytest.mark.parametrize("track", ["exam", "open"])
+def test_a_shipped_model_has_its_cards_structure_and_only_annual_time(track, examples):
+    structure = uz.parse(str(runpy.run_path(examples / "enso" / "structures.py")["STRUCTURES"]["seasonal"]))
+    grade = enso.grade(f"tuned-{track}", TWIN)
+    assert structure.with_values(grade.params) == grade.program and grade.status == "ok" and not grade.flags
+    assert f"--track {track}" in enso.show(f"tuned-{track}", card=True)
+
+
+def test_the_tuned_models_beat_the_published_ones(shared):
+    models = ["tuned-open", "tuned-exam", "top-agent-simplified"]
+    opened, exam, published = enso.grade_many(models, shared / "enso", seed=100, seeds=8)
+    assert opened.composite > 0.60 and exam.composite > 0.56 and enso.difference(exam, published).significant

@@ -93,11 +93,14 @@ def _show(standings: "list[Standing]") -> None:
 
 
 @app.command()
-def show(name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Without one, list them.")] = None) -> None:
+def show(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Without one, list them.")] = None,
+    card: Annotated[bool, typer.Option("--card", help="Print its model card.")] = False,
+) -> None:
     """Print a built-in model's text."""
     from unsatz_jax.enso.builtin import builtin_names, show
 
-    print(show(name) if name else "\n".join([*builtin_names(), ""]), end="")
+    print(show(name, card=card) if name else "\n".join([*builtin_names(), ""]), end="")
 
 
 @app.command()

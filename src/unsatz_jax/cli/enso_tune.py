@@ -41,7 +41,7 @@ def tune(
         Path | None, typer.Option(metavar="F.uz", help="Default: NAME-TRACK.uz, in the current folder.")
     ] = None,
     steps: Annotated[int, typer.Option(metavar="N", help="Of gradient ascent. 0 gives the regression.")] = 600,
-    anchor: Annotated[float, typer.Option(metavar="A", help="How firmly to hold to the regression.")] = 5e-4,
+    anchor: Annotated[float, typer.Option(metavar="A", help="How firmly to hold to the regression.")] = 1e-4,
     hold_out: Annotated[str | None, typer.Option(metavar="YYYY-YYYY", help="Hide these years, and score them.")] = None,
     seed: Seed = 0,
     as_json: AsJson = False,

@@ -1,4 +1,4 @@
-"""The ENSO exam: observations, the grader, and the published models."""
+"""The ENSO exam: observations, the grader, tuning, simplifying, and the built-in models."""
 
 from typing import TYPE_CHECKING
 

@@ -37,7 +37,14 @@ def regress(program: Program, indices: Floats, seed: int) -> Regression:
     if len(program.states) > len(NAMES):  # hidden states start afresh now and then, so that the pieces run side by side
         breaks[_PIECE::_PIECE] = True
     run = np.cumsum(breaks)
-    rows = Rows(run.astype(np.intp), (months + 1).astype(float), np.empty((len(months), 0)), values, values, np.ones_like(values))
+    rows = Rows(
+        run.astype(np.intp),
+        (months + 1).astype(float),
+        np.empty((len(months), 0)),
+        values,
+        values,
+        np.ones_like(values),
+    )
     states = tuple(replace(s, initial=None if s.name in NAMES else s.initial or 0.0) for s in program.states)
     # A state that no noise reaches within a step would otherwise have no likelihood.
     noisy = [Observation(name, sd=_ROUNDING * scale) for name, scale in zip(NAMES, SCALES, strict=True)]

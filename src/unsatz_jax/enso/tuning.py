@@ -65,7 +65,7 @@ class Tuned:
 
 
 def tune(
-    model: ModelLike, obs: ObservationsLike = None, *, track: Track = "exam", steps: int = 600, anchor: float = 5e-4,
+    model: ModelLike, obs: ObservationsLike = None, *, track: Track = "exam", steps: int = 600, anchor: float = 1e-4,
     hold_out: Iterable[int] = (), seed: int = 0, out: PathLike | None = None,
     progress: Callable[[int, dict[str, float]], None] = lambda step, scores: None,
 ) -> Tuned:  # fmt: skip
