@@ -1,4 +1,4 @@
-"""The commands that reproduce the tuned ENSO models, with an empty cache, and their scores beside the published ones."""
+"""The commands that reproduce the tuned ENSO models, with an empty cache, and the published models beside them."""
 
 import argparse
 import runpy
