@@ -21,7 +21,7 @@ from unsatz_jax.enso.scoring import WEIGHTS, explained, forecast_skill, hidden, 
 from unsatz_jax.enso.soft_scores import Aims, soft_statistics
 from unsatz_jax.enso.tracks import Material
 
-_TAME = 5.5  # °C, which no month of the record comes near
+_TAME, WILDEST = 5.5, 10.0  # °C: far beyond the record, and a runaway
 # Outside `as_one_kernel`, the engine's other options are not safe.
 _OPTIONS = {name: KERNEL_OPTIONS[name] for name in ("xla_cpu_prefer_vector_width", "xla_disable_hlo_passes")}
 
@@ -42,6 +42,10 @@ class Reading(NamedTuple):
 
 def _statistics(theta: Array, rehearsal: Rehearsal, noise: Array, y: Array, aims: Aims) -> tuple[Array, Any]:
     chains, ends = rehearsal.free_run(theta, y, noise)
+    # A chain that has run away would stay at the fence, where nothing has a slope.
+    ends = jnp.where(
+        jnp.abs(chains[..., -1]).max(axis=0) < WILDEST, ends, rehearsal.first_states(theta)[0].astype(y.dtype)
+    )
     score, groups = soft_statistics(chains, aims)
     # Far from the record the exam's scores are flat. These lead back from there.
     too_far = (jax.nn.relu(jnp.abs(chains) - _TAME) ** 2).mean()

@@ -103,7 +103,7 @@ class Rehearsal:
     def _lanes(self) -> tuple[tuple[int, ...], ...]:
         return (self.segments * CHAINS_IN_A_SEGMENT,), (len(SMOOTHER_TESTS), _WINDOWS, self.members)
 
-    def first_states(self, theta: Floats) -> list[Array]:
+    def first_states(self, theta: Any) -> list[Array]:
         """Of the chains, and of the smoother's ensembles."""
         return [self._at_rest(theta, *lanes) for lanes in self._lanes]
 

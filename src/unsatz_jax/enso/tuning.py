@@ -19,7 +19,7 @@ from unsatz_jax.enso.draws import SEGMENTS
 from unsatz_jax.enso.entrants import ModelLike, load_program
 from unsatz_jax.enso.family import SUBSTEPS, Family, in_exam_order
 from unsatz_jax.enso.fleet import Fleet
-from unsatz_jax.enso.objective import Objective
+from unsatz_jax.enso.objective import WILDEST, Objective
 from unsatz_jax.enso.observations import FIRST_MONTH, TRAINING_MONTHS
 from unsatz_jax.enso.regression import Regression, regress
 from unsatz_jax.enso.rehearsal import Rehearsal
@@ -34,7 +34,6 @@ MAX_PARAMETERS, MAX_STEPS, MAX_SUBSTEPS = 400, 100_000, 10
 YEARS = FIRST_MONTH // 12 + np.arange(TRAINING_MONTHS // 12)
 _SAVE_EVERY, _DIGITS = 10, 5
 _TRIAL_SEEDS = range(2**40, 2**40 + 4)  # far from any that a grade would use
-_WILDEST = 10.0  # °C
 
 
 @dataclass(frozen=True)
@@ -153,7 +152,7 @@ def _is_stable(program: Program) -> bool:
     fleet = Fleet([(Family.of(program), 0)])
     with engine_settings(), jax.default_device("cpu"):
         runs = (jax.tree.map(np.asarray, fleet.free_run(seed)) for seed in _TRIAL_SEEDS)
-        return all(sound[0] == SEGMENTS and np.abs(monthly).max() < _WILDEST for monthly, sound in runs)
+        return all(sound[0] == SEGMENTS and np.abs(monthly).max() < WILDEST for monthly, sound in runs)
 
 
 def _climbed(
