@@ -109,7 +109,7 @@ def main():
             million(worker)
     for part, name, collections, most in (
         ("laws", "law", ["historical", "temporal"], 20),
-        ("dynamical", "ODE", ["dynamical"], 120),
+        ("dynamical", "dynamical", ["dynamical"], 120),
     ):
         if part in parts:
             minutes.append(calibration(name, collections))

@@ -16,7 +16,7 @@ from jax import Array, lax
 from unsatz_jax.engine.graph import Graph
 from unsatz_jax.engine.instructions import apply_differentiably
 from unsatz_jax.engine.movers import Unrolled
-from unsatz_jax.engine.schedule import Floats, Integers
+from unsatz_jax.engine.schedule import Integers
 from unsatz_jax.engine.scheme import ROOT_STEP, STEP
 from unsatz_jax.engine.smoother import assimilate
 from unsatz_jax.enso.family import Family
@@ -127,11 +127,10 @@ class Rehearsal:
 
     def reconstruct(self, theta: Array, y: Array, noise: Array, indices: Array) -> tuple[Array, Array]:
         """[test, month, variable] for the scored months, and the ensembles for the next rehearsal to start from."""
+        # Each test's variables and errors. Its values are zero, or NaN in a column that only pads it.
         records = [record_of(np.zeros((1, len(NAMES))), observed) for observed in SMOOTHER_TESTS]
-        variables, (gaps, sd) = (
-            np.array([r.variables for r in records]),
-            np.array([(r.values[0], r.sd[0]) for r in records]).swapaxes(0, 1),
-        )
+        variables = np.array([record.variables for record in records])
+        gaps, sd = np.concatenate([(record.values, record.sd) for record in records], axis=1)
         months = UNSCORED_MONTHS - _LEAD_IN + np.add.outer(np.arange(_WINDOW_MONTHS), _WINDOW * np.arange(_WINDOWS))
         padded = jnp.pad(indices, ((0, SMOOTHER_LAG), (0, 0)), constant_values=np.nan)
         values = (padded[months][..., variables] + gaps).swapaxes(1, 2).astype(noise.dtype)
