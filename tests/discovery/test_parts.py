@@ -73,6 +73,7 @@ def test_the_path_knows_its_noise_and_a_response_solves_the_linearised_equation(
 
 def test_the_next_experiment_is_where_the_laws_differ():
     x = np.linspace(0, 1, 101)
-    gaps = disagreement(np.array([x, x + 0.1 * np.exp(-(((x - 0.3) / 0.02) ** 2))]), np.array([0.5, 0.5]), 0.01)
+    laws = np.array([x, x + 0.1 * np.exp(-(((x - 0.3) / 0.02) ** 2))])
+    gaps = disagreement(laws[..., None], np.array([0.5, 0.5]), 0.01)
     taken = np.array([[0.0], [1.0]])
     assert (next_point(x[:, None], taken, gaps + 0.05), next_point(x[:, None], taken, np.ones(101))) == (30, 50)

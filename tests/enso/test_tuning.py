@@ -58,7 +58,7 @@ def test_a_rehearsal_estimates_the_graders_scores():
     assert groups[:3] == pytest.approx(graded.groups[:3], abs=0.05)  # each has a standard error near 0.015
     misses = (graded.counts / TWIN.counts - 1) / 0.2
     assert groups[3:] == pytest.approx([np.mean((1 + misses**2 / 4) ** -2), graded.groups[4]], abs=0.06)
-    assert variables == pytest.approx(graded.variables, abs=0.03)
+    assert variables == pytest.approx(graded.variables - 0.02, abs=0.03)  # a tenth of the members recovers less
 
     # The grader forecasts later years, so it is given training years in their place.
     moved = replace(TWIN, indices=np.concatenate([TWIN.indices[:TRAINING_MONTHS], TWIN.indices[:120]]))
