@@ -30,6 +30,24 @@ declares = "const reach = 1.37921 [m]"
 rationale = "The length enters squared."
 """
 
+GAUGE = """
+# An author's remark.
+name = "gauge"
+[public]
+title = "A gauge"
+background = "Find what the gauge reads."
+apparatus_name = "bench"
+apparatus_description = "A bench."
+controls = [{ name = "x", description = "A setting", allowed_values = [1, 2] }]
+readouts = [{ name = "y", description = "A reading", noise = 0.5 }]
+[hidden]
+law = "const slope = 2.71875; y = slope*x"
+[[hidden.mutations]]
+kind = "transform"
+before = "x"
+after = "_*(1 + 0.4*sin(9*_))"
+"""
+
 DECAY = """
 name = "decay"
 [public]

@@ -13,7 +13,7 @@ import distributed
 import numpy as np
 import pandas as pd
 import pytest
-from game_fixtures import family
+from game_fixtures import GAUGE, family
 
 import unsatz_jax as uz
 from unsatz_jax import DataError, enso, worlds
@@ -37,19 +37,8 @@ dhW = (-0.1*hW - 2*TE)*dt + 2.5*dW_h
 du = (-0.4*u + 0.004*hW)*dt + 0.1*dW_u
 dtau = (-0.5*tau + 0.5*TC)*dt + 1.5*dW_tau
 """
-CARD = """
-name = "gauge"
-[public]
-title = "A gauge"
-background = "Find what the gauge reads."
-apparatus_name = "bench"
-apparatus_description = "A bench."
-controls = [{ name = "x", description = "A setting", minimum = 1, maximum = 2 }]
-readouts = [{ name = "y", description = "A reading", noise = 0.5 }]
-[hidden]
-law = "const slope = 2.7; y = slope*x"
-mutations = [{ kind = "exponent", before = "x", after = "_*_" }]
-"""
+CARD = GAUGE.replace("allowed_values = [1, 2]", "minimum = 1, maximum = 2").replace("2.71875", "2.7")
+CARD = CARD.replace('"transform"', '"exponent"').replace("_*(1 + 0.4*sin(9*_))", "_*_")
 SETS = pd.DataFrame({"damping": [0.1, -1.0, 0.2, 0.3]})
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from game_fixtures import DECAY, NOISY, family
+from game_fixtures import DECAY, GAUGE, NOISY, family
 from scipy import stats
 
 from unsatz_jax import DataError
@@ -17,23 +17,6 @@ from unsatz_jax.worlds.contenders import structure
 from unsatz_jax.worlds.oracle import Oracle
 from unsatz_jax.worlds.replicas import Replicas
 
-GAUGE = """
-# An author's remark.
-name = "gauge"
-[public]
-title = "A gauge"
-background = "Find what the gauge reads."
-apparatus_name = "bench"
-apparatus_description = "A bench."
-controls = [{ name = "x", description = "A setting", allowed_values = [1, 2] }]
-readouts = [{ name = "y", description = "A reading", noise = 0.5 }]
-[hidden]
-law = "const slope = 2.71875; y = slope*x"
-[[hidden.mutations]]
-kind = "transform"
-before = "x"
-after = "_*(1 + 0.4*sin(9*_))"
-"""
 RANGE = ("allowed_values = [1, 2]", "minimum = 1, maximum = 2")
 WAVE = (RANGE, ("noise = 0.5", "noise = 0.1"))
 QUICK = {"rivals": 12, "kept": 4}

@@ -21,6 +21,7 @@ from unsatz_jax.enso.family import SUBSTEPS, Family, in_exam_order
 from unsatz_jax.enso.fleet import Fleet
 from unsatz_jax.enso.objective import WILDEST, Objective
 from unsatz_jax.enso.observations import FIRST_MONTH, TRAINING_MONTHS
+from unsatz_jax.enso.refit import rounded
 from unsatz_jax.enso.regression import Regression, regress
 from unsatz_jax.enso.rehearsal import Rehearsal
 from unsatz_jax.enso.result import PARTS
@@ -32,7 +33,7 @@ from unsatz_jax.language.program import Program, Variable
 
 MAX_PARAMETERS, MAX_STEPS, MAX_SUBSTEPS = 400, 100_000, 10
 YEARS = FIRST_MONTH // 12 + np.arange(TRAINING_MONTHS // 12)
-_SAVE_EVERY, _DIGITS = 10, 5
+_SAVE_EVERY = 10
 _TRIAL_SEEDS = range(2**40, 2**40 + 4)  # far from any that a grade would use
 
 
@@ -89,8 +90,7 @@ def tune(
 
     ascent, positions = _climbed(program, material, steps, anchor, seed, Journal(out) if out else None, progress)
     for position in reversed(positions):
-        values = [float(f"{value:.{_DIGITS}g}") for value in ascent.theta(position.z)]
-        theta = np.clip(values, *ascent.regression.bounds.T)
+        theta = np.clip(list(map(rounded, ascent.theta(position.z))), *ascent.regression.bounds.T)
         if _is_stable(tuned := _with_theta(program, theta)):
             break
     else:
