@@ -1,3 +1,4 @@
+from dataclasses import replace
 from random import Random
 
 import numpy as np
@@ -5,10 +6,10 @@ import pytest
 from game_fixtures import DECAY, LINE, NOISY, family
 from random_programs import expression
 
-from unsatz_jax import worlds
+from unsatz_jax import parse, worlds
 from unsatz_jax.language.expression import evaluate
-from unsatz_jax.worlds import HiddenTest
 from unsatz_jax.worlds.family import parse_for
+from unsatz_jax.worlds.hidden_test import HiddenTest, largest_errors
 
 
 def drawn(text, seed=0):
@@ -92,3 +93,22 @@ def test_a_stochastic_answer_is_judged_by_its_law_and_not_by_how_it_uses_the_noi
     for noise in ("", "+ 0.37*dW_x"):
         assert errors(test, drift + noise)[1] > 1
     assert errors(drawn(DECAY), drift + "+ 5*dW_x")[1] < 1e-5
+
+
+@pytest.mark.parametrize("noise", [" + s*dW_x + 0.1*x*dW_other", ""])
+def test_a_batch_of_stochastic_tests_agrees_with_one_at_a_time(noise):
+    world, rng = family(NOISY).worlds[0], np.random.default_rng(0)
+    tests = HiddenTest.sharing_noise(world, rng.spawn(3))
+    inputs = "input x0, feed; param k, s; x(0) = x0"
+    program = parse(f"{inputs}; dx = (feed - k*x + (k - 0.5)^2*x^3*step(k - 9))*dt{noise}; output twice = 2*s*x")
+    # More than one kernel call takes, and one that runs away.
+    theta, chosen = rng.uniform([0.5, 0.1], [1.2, 0.6], (27, 2)), [tests[i] for i in rng.integers(3, size=27)]
+    theta[1, 0] = 1000.0
+    found = largest_errors(chosen, program, theta)
+    for i in (0, 1, 2, 26):
+        alone = replace(chosen[i], summary=None).errors(
+            program.with_values({"k": theta[i, 0], "s": theta[i, 1]}).settled()
+        )
+        assert found[i] == pytest.approx(alone[1], rel=1e-9, nan_ok=True)
+    assert np.flatnonzero(~(found < 1e3)).tolist() == [1]
+    assert np.nanmax(found) > 1

@@ -27,8 +27,12 @@ def simulate_rows(
     step: float | None,
     seed: int,
     patience: Patience = PATIENT,
+    sets: int = 1,
 ) -> Floats:
-    """[state or output, row, path]. `values` and `first_states` give a number for each run."""
+    """[state or output, row, path]. `values` and `first_states` give a number for each run.
+
+    An SDE's runs may be several `sets` that meet the same noise. One that diverges is then no error.
+    """
     shared = {name: float(value[0]) for name, value in values.items() if (value == value[0]).all()}
     lowered = lower_to_tape(program, program.outputs, known=shared)
     shape = lowered.shape
@@ -41,13 +45,14 @@ def simulate_rows(
             if program.increments or (program.kind == "sde" and any(s.bounds != UNBOUNDED for s in program.states)):
                 runs = passages(program, schedule, values, first_states)
                 step = step or default_step(runs, lowered.timing.longest_step(schedule.span))
-                at_knots = solve_sde(runs, paths, step, np.random.default_rng(seed))
+                at_knots = solve_sde(runs, paths, step, np.random.default_rng(seed), sets)
             else:
                 initial = [first_states.get(state.name, np.zeros(rows.runs)) for state in program.states]
                 course = Course(lowered, schedule, params, _padded(initial, shape.states, rows.runs))
                 at_knots = solve_ode(course, rtol, patience)[..., None]
             y = at_knots[schedule.knot, :, schedule.column].transpose(1, 0, 2)
-            _check_finite(y, rows.time)
+            if sets == 1:
+                _check_finite(y, rows.time)
         per_row = (params[:, rows.run], _padded(list(rows.feeds.T), shape.feeds, len(rows.run)), rows.time)
         lanes = y.shape[1] * y.shape[2]
         outputs = np.empty((0, lanes))

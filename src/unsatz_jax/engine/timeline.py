@@ -48,7 +48,9 @@ class Timeline:
         self._first_draw = first_draw + np.append(0, np.cumsum(self.pieces * self.draws + arrival_draws))
         self.last_draw = int(self._first_draw[-1])
 
-    def stretches(self, capacity: int, block_size: int, legs: range | None = None) -> Iterator[Stretch]:
+    def stretches(
+        self, capacity: int, block_size: int, legs: range | None = None, most_legs: int = MAX_STEPS
+    ) -> Iterator[Stretch]:
         first, end = self._first_step[[0, -1] if legs is None else [legs.start, legs.stop]]
         while first < end:
             index = np.arange(first, first + capacity).clip(max=end - 1)
@@ -56,7 +58,8 @@ class Timeline:
             piece = index - self._first_step[leg]
             offset = self._first_draw[leg] + piece * self.draws[leg]
             block = int(offset[0]) // block_size
-            count = int(min(end - first, np.searchsorted(offset, (block + 1) * block_size)))
+            in_block = np.searchsorted(offset, (block + 1) * block_size)
+            count = int(min(end - first, in_block, np.searchsorted(leg, leg[0] + most_legs)))
             spans, pieces = self.spans[leg], self.pieces[leg]
             arrives = (piece + 1 == pieces) & (np.arange(capacity) < count)
             time = self.times[leg] + spans * piece / pieces

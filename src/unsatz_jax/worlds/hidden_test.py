@@ -1,7 +1,7 @@
 """The hidden experiments on which an answer is judged, and the measure of its errors there."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from unsatz_jax.language.program import Program
 from unsatz_jax.worlds.family import Family, World
-from unsatz_jax.worlds.trials import Floats, Trials, law_values, run_values
+from unsatz_jax.worlds.trials import Floats, Trials, ensemble_values, law_values, run_values
 
 if TYPE_CHECKING:
     from unsatz_jax.engine.law_batch import LawCode
@@ -24,13 +24,19 @@ def readout_names(family: Family) -> list[str]:
     return [readout.name for readout in family.card.public.readouts]
 
 
+def euler_step(family: Family) -> float:
+    assert family.card.public.time
+    return family.card.public.time.duration / family.card.hidden.steps
+
+
 def paths_of(family: Family, program: Program, trials: Trials, paths: int, seed: int, stiff: bool = True) -> Floats:
     """[readout, sample, path]. In a world that is not stochastic, an SDE is taken by its drift."""
-    if (time := family.card.public.time) is None:
+    if family.card.public.time is None:
         return law_values(program, readout_names(family), trials)[..., None]
     program = program if family.kind == "sde" else program.without_noise()
-    step = time.duration / family.card.hidden.steps
-    return run_values(program, readout_names(family), trials, paths=paths, step=step, seed=seed, stiff=stiff)
+    return run_values(
+        program, readout_names(family), trials, paths=paths, step=euler_step(family), seed=seed, stiff=stiff
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +49,7 @@ class HiddenTest:
     seed: int = 0  # of a stochastic world's ensembles
     paths: int = 4000
     stiff: bool = True  # whether to try an implicit solver
+    summary: tuple[Floats, Floats, Any] | None = None  # of the true paths, if they have been simulated
 
     @staticmethod
     def frozen(world: World) -> "HiddenTest":
@@ -56,6 +63,14 @@ class HiddenTest:
         domain, kind = world.family.domain, world.family.kind
         trials = domain.trials(domain.draw(rng)) if kind == "law" else domain.draw_runs(rng, *RUNS[kind])
         return HiddenTest(world, trials, seed=int(rng.integers(2**63)))
+
+    @staticmethod
+    def sharing_noise(world: World, rngs: Sequence[np.random.Generator]) -> list["HiddenTest"]:
+        """Drawn tests of a stochastic world, with one seed for their ensembles, so that these run as a batch."""
+        tests = [HiddenTest.drawn(world, rng) for rng in rngs]
+        tests = [replace(test, seed=tests[0].seed) for test in tests]
+        truths = _ensembles(tests, world.law, np.empty((len(tests), 0)))
+        return [replace(test, summary=test._summarised(paths)) for test, paths in zip(tests, truths, strict=True)]
 
     @staticmethod
     def beyond(world: World, rng: np.random.Generator) -> "HiddenTest | None":
@@ -80,8 +95,10 @@ class HiddenTest:
 
     @cached_property
     def _reference(self) -> tuple[Floats, Floats, Any]:
+        return self.summary or self._summarised(self._paths(self.world.law))
+
+    def _summarised(self, paths: Floats) -> tuple[Floats, Floats, Any]:
         """The truth, each readout's spread, and the gaps that two ensembles of the true law can show by chance."""
-        paths = self._paths(self.world.law)
         truth, allowance = self._compared(paths), 0.0
         with np.errstate(all="ignore"):
             if paths.shape[-1] > 1:
@@ -131,3 +148,20 @@ class HiddenTest:
         from unsatz_jax.engine.law_batch import law_errors
 
         return law_errors(laws, np.array(list(self.trials.inputs.values())), self.truth[0], self.tolerance[0])
+
+
+def _ensembles(tests: Sequence[HiddenTest], program: Program, theta: Floats) -> Iterator[Floats]:
+    if not (tests and program.increments):
+        names = [parameter.name for parameter in program.params]
+        programs = (program.with_values(dict(zip(names, own, strict=True))).settled() for own in theta)
+        return map(HiddenTest._paths, tests, programs)
+    family, trials = tests[0].world.family, [test.trials for test in tests]
+    return ensemble_values(
+        program, readout_names(family), trials, theta, tests[0].paths, euler_step(family), tests[0].seed
+    )
+
+
+def largest_errors(tests: Sequence[HiddenTest], program: Program, theta: Floats) -> Floats:
+    """On each of some tests that share their noise, with that row of `theta` for the program's parameters."""
+    pairs = zip(tests, _ensembles(tests, program, theta), strict=True)
+    return np.array([test.errors_of(test._compared(paths)).max() for test, paths in pairs])

@@ -1,6 +1,6 @@
 """A stochastic world's outcomes at each budget. Its readings are not independent, so fits are by likelihood."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -19,12 +19,12 @@ from unsatz_jax.worlds.card import Settings
 from unsatz_jax.worlds.contenders import astray, cast_of, independent, structure
 from unsatz_jax.worlds.curves import Outcomes, equations
 from unsatz_jax.worlds.family import World
-from unsatz_jax.worlds.hidden_test import HiddenTest, readout_names
+from unsatz_jax.worlds.hidden_test import HiddenTest, euler_step, largest_errors, readout_names
 from unsatz_jax.worlds.oracle import noise_levels
 from unsatz_jax.worlds.replicas import Replicas
 from unsatz_jax.worlds.screening import Screen
 
-_PILOT_RUNS, _ITERATIONS = 64, 30
+_PILOT_RUNS, _ITERATIONS, _SMALL_BUDGET = 64, 30, 16
 _SETTLED, _FAR_BEHIND = 0.01, 10.0  # in log-likelihood
 _OUT_OF_TOLERANCE = 3.0
 
@@ -129,7 +129,7 @@ class _Replicated:
 
     @cached_property
     def _tests(self) -> list[HiddenTest]:
-        return [HiddenTest.drawn(self.replicas.world, rng) for rng in self.rngs]
+        return HiddenTest.sharing_noise(self.replicas.world, self.rngs)
 
     @cached_property
     def sizes(self) -> Integers:
@@ -140,7 +140,6 @@ class _Replicated:
 
     def piloted(self, program: Program) -> _Fitted:
         family, (times, feeds, observed) = self.replicas.world.family, self._tables
-        assert family.card.public.time
         noise = [
             Observation(name, sd=float(sd))
             for name, sd in zip(readout_names(family), self.replicas.errors, strict=True)
@@ -148,8 +147,7 @@ class _Replicated:
         feeds = feeds[..., [family.domain.names.index(variable.name) for variable in program.inputs]]
         starts = np.full((len(times), len(program.states)), np.nan)
         series = Series(times, feeds, observed, starts, np.zeros((*starts.shape, len(noise))))
-        step = family.card.public.time.duration / family.card.hidden.steps
-        likelihood = Likelihood(Filter.of(program, noise), series, step, device=self.worker.device)
+        likelihood = Likelihood(Filter.of(program, noise), series, euler_step(family), device=self.worker.device)
         start, pilot = np.array([[p.value for p in program.params]], float), [len(times) - 1 - np.arange(_PILOT_RUNS)]
         bounds = np.tile([-np.inf, np.inf], (start.size, 1))
         held = np.setdiff1d(range(start.size), independent(likelihood.at(start, pilot)[2][0]))
@@ -162,14 +160,9 @@ class _Replicated:
         runs = list(map(self._runs, fits))
         return fitted.likelihood.maximise(starts, runs, fitted.bounds, _ITERATIONS, goals, _SETTLED)
 
-    def passing(self, program_of: Callable[[int], Program], to_beat: Integers | None = None) -> Flags:
-        """[budget, replicate]. A budget is given up once it cannot pass more often than `to_beat`."""
-        flags = np.zeros((len(self.settings.ladder), self.settings.replicates), bool)
-        for budget, replicate in np.ndindex(flags.shape):
-            if to_beat is None or flags[budget].sum() + flags.shape[1] - replicate > to_beat[budget]:
-                program = program_of(budget * flags.shape[1] + replicate)
-                flags[budget, replicate] = self._tests[replicate].errors(program)[1] <= 1
-        return flags
+    def passing(self, program: Program, theta: Floats, fits: Integers) -> Flags:
+        """Of some fits, each with a row of `theta`."""
+        return largest_errors([self._tests[fit % self.settings.replicates] for fit in fits], program, theta) <= 1
 
     def hopeful(self, program: Program) -> bool:
         return self._tests[-1].errors(program)[1] < _OUT_OF_TOLERANCE
@@ -183,26 +176,33 @@ class _Replicated:
         if stuck.size:
             again = self._fit(truth, stuck, near.theta[stuck])
             far.theta[stuck], far.nll[stuck] = again.theta, again.nll
-        return self.passing(lambda fit: truth.at(far.theta[fit])), far.nll
+        return self.passing(truth.program, far.theta, every).reshape(-1, self.settings.replicates), far.nll
 
     def of_baseline(self, baseline: _Fitted, to_beat: Integers) -> Flags:
-        fitted = self._fit(baseline, np.arange(len(self.sizes)), baseline.theta).theta
-        return self.passing(lambda fit: baseline.at(fitted[fit]), to_beat)
+        """A budget is spared if another baseline passes there every time."""
+        flags = np.zeros((len(to_beat), self.settings.replicates), bool)
+        if (fits := np.flatnonzero(np.repeat(to_beat < flags.shape[1], flags.shape[1]))).size:
+            flags.flat[fits] = self.passing(baseline.program, self._fit(baseline, fits, baseline.theta).theta, fits)
+        return flags
 
     def of_rival(self, rival: _Fitted, parameters: int, nll: Floats, open_: Flags) -> Flags:
         """Whether its BIC is as low as the truth's, in the fits that no other rival has won.
 
-        One that is far behind in every replicate is spared the larger budgets.
+        One that is far behind in every replicate of a small budget is spared the large ones.
         """
         ties = nll + (parameters - rival.parameters) * np.log(self.sizes * self.replicas.cells) / 2
-        beats = np.zeros(len(nll), bool)
-        for every in np.arange(len(nll)).reshape(open_.shape):
-            if (fits := every[open_.flat[every]]).size:
-                behind = self._fit(rival, fits, rival.theta, ties[fits]).nll - ties[fits]
-                beats[fits] = behind <= 0
-                if len(fits) > len(every) / 2 and behind.min() > _FAR_BEHIND and rival.parameters >= parameters:
-                    break
-        return beats.reshape(open_.shape)
+        behind = np.full(len(nll), np.nan)
+
+        def meet(chosen: Flags) -> None:
+            if (fits := np.flatnonzero(chosen & open_.ravel())).size:
+                behind[fits] = self._fit(rival, fits, rival.theta, ties[fits]).nll - ties[fits]
+
+        meet(small := self.sizes <= _SMALL_BUDGET)
+        gaps = behind.reshape(open_.shape)
+        lost = ((gaps > _FAR_BEHIND).mean(axis=1) > 0.5) & ~(gaps <= _FAR_BEHIND).any(axis=1)
+        if not (lost.any() and rival.parameters >= parameters):
+            meet(~small)
+        return (behind <= 0).reshape(open_.shape)
 
 
 def measure_outcomes(world: World, settings: Settings, worker: Worker) -> Outcomes:
@@ -229,7 +229,8 @@ def measure_outcomes(world: World, settings: Settings, worker: Worker) -> Outcom
     original, baselines, most = family.original, dict[str, Flags](), np.zeros(len(ladder), np.intp)
     textbook = cast.textbook[1:] * (world.twin != "original")
     if textbook and replicated.hopeful(original):
-        baselines["textbook"] = replicated.passing(lambda _: original)
+        as_it_is = replicated.passing(original, np.empty((shape[1], 0)), np.arange(shape[1]))
+        baselines["textbook"] = np.tile(as_it_is, (len(ladder), 1))
     for drift in screen.fitted(textbook + cast.generic):
         baseline = replicated.piloted(_with_noise(drift.program, original if original.increments else law))
         if replicated.hopeful(baseline.at(baseline.theta)):

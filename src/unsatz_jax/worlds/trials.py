@@ -1,9 +1,9 @@
 """Experiments as arrays, and what a program predicts for them."""
 
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,12 +12,16 @@ from unsatz_jax.engine.graph import Graph
 from unsatz_jax.errors import SimulationError
 from unsatz_jax.language.program import Program
 
+if TYPE_CHECKING:
+    from unsatz_jax.engine.schedule import Rows
+
 Floats = NDArray[np.float64]
 #: Times from 0 on, each with the value that holds until the next.
 Changes = list[list[float]]
 
 _RTOL = 1e-8
 _IMPLICIT_STEPS, _MOST_SHARP_STEPS = 20_000.0, 20_000
+_SETS_AT_ONCE = 25
 
 
 class Setup(NamedTuple):
@@ -74,7 +78,6 @@ def run_values(
         return law_values(program, names, trials)[..., None]
     # Here, so that a world of laws never waits for JAX.
     from unsatz_jax.engine.ode import Patience
-    from unsatz_jax.engine.schedule import Rows
     from unsatz_jax.engine.simulation import simulate_rows
     from unsatz_jax.engine.timing import timing_of
 
@@ -83,13 +86,40 @@ def run_values(
     timing = timing_of(graph, graph.reachable([graph.add(state.drift) for state in program.states]))
     if not program.increments and timing.longest_step(time.max()) * _MOST_SHARP_STEPS < time.max():
         return failed
-    feeds, nothing = np.array([trials.inputs[v.name] for v in program.inputs]), np.empty((len(time), 0))
-    rows = Rows(trials.run, time, feeds.reshape(-1, len(time)).T, nothing, nothing, nothing)
     try:
         values = simulate_rows(
-            program if program.increments else program.without_noise(), rows, {}, {}, rtol=_RTOL, paths=paths,
-            step=step, seed=seed, patience=Patience(_IMPLICIT_STEPS * stiff, 0),
+            program if program.increments else program.without_noise(), _rows(program, [trials]), {}, {}, rtol=_RTOL,
+            paths=paths, step=step, seed=seed, patience=Patience(_IMPLICIT_STEPS * stiff, 0),
         )  # fmt: skip
     except SimulationError:
         return failed
     return values[[program.predicted.index(name) for name in names]][:, trials.samples]
+
+
+def ensemble_values(
+    program: Program, names: Sequence[str], tests: Sequence[Trials], theta: Floats, paths: int, step: float, seed: int
+) -> Iterator[Floats]:
+    """`run_values` of an SDE for each test, with that row of `theta` for its parameters. All have as many runs."""
+    from unsatz_jax.engine.simulation import simulate_rows
+
+    runs, wanted = tests[0].run[-1] + 1, [program.predicted.index(name) for name in names]
+    for first in range(0, len(tests), _SETS_AT_ONCE):
+        own = tests[first : first + _SETS_AT_ONCE]
+        chosen = np.arange(first, first + _SETS_AT_ONCE).clip(max=len(tests) - 1)  # so that one kernel serves
+        values = {p.name: np.repeat(theta[chosen, i], runs) for i, p in enumerate(program.params)}
+        rows = _rows(program, [tests[i] for i in chosen])
+        found = simulate_rows(
+            program, rows, values, {}, rtol=_RTOL, paths=paths, step=step, seed=seed, sets=len(chosen)
+        )
+        for test, part in zip(own, np.split(found, np.cumsum([len(test.run) for test in own]), axis=1), strict=False):
+            read = part[wanted][:, test.samples]
+            yield read if np.isfinite(part[: len(program.states)]).all() else read * np.nan
+
+
+def _rows(program: Program, tests: Sequence[Trials]) -> "Rows":
+    from unsatz_jax.engine.schedule import Rows
+
+    run = np.concatenate([test.run + i * (test.run[-1] + 1) for i, test in enumerate(tests)])
+    names, nothing = ["t", *(variable.name for variable in program.inputs)], np.empty((len(run), 0))
+    columns = np.hstack([[test.inputs[name] for name in names] for test in tests])
+    return Rows(run, columns[0], columns[1:].T, nothing, nothing, nothing)
