@@ -87,7 +87,7 @@ class Transcript:
 
         episode.on_turn = write
 
-    def _read(self) -> tuple[_Start, list[dict[str, Any]], str]:
+    def read(self) -> tuple[_Start, list[dict[str, Any]], str]:
         """The start, the records after it, and the text without any last line that a kill cut short."""
         with reporting("read", self.path):
             lines = self.path.read_text(encoding="utf-8-sig").split("\n")
@@ -114,7 +114,7 @@ class Transcript:
         return start, records[1:], "".join(f"{line}\n" for line in lines if line.strip())
 
     def recorded_result(self) -> Result | None:
-        last = next((record for record in self._read()[1] if record.get("type") == "result"), None)
+        last = next((record for record in self.read()[1] if record.get("type") == "result"), None)
         try:
             return (last and Result(**{field.name: last[field.name] for field in fields(Result)})) or None
         except KeyError as error:
@@ -122,7 +122,7 @@ class Transcript:
 
     def episode(self) -> Episode:
         """The episode after its recorded actions. It is an error if they now get other replies."""
-        start, records, _ = self._read()
+        start, records, _ = self.read()
         episode = Episode(World(_family(start.card.model_dump_json()), start.twin), start.terms, int(start.seed))
         for number, turn in enumerate((record for record in records if record.get("type") == "turn"), 1):
             reply = {} if episode.done else episode.step(turn["action"]).reply
@@ -135,7 +135,7 @@ class Transcript:
         episode = self.episode()
         with reporting("write", self.path):
             if not self.path.read_bytes().endswith(b"\n"):
-                private_file(self.path, self._read()[2])
+                private_file(self.path, self.read()[2])
         if episode.done and not self.recorded_result():
             self.append("result", episode.result().to_dict())
         self.follow(episode, equivalence=True)
@@ -148,8 +148,7 @@ class Transcript:
         return Replay(self.path, result, "; ".join(found))
 
 
-def replay(sources: PathLike | Iterable[PathLike]) -> list[Replay]:
-    """Play transcripts, or folders of them, again from their actions, and score them anew."""
+def transcripts_in(sources: PathLike | Iterable[PathLike]) -> list[Transcript]:
     paths: list[Path] = []
     for source in map(Path, [sources] if isinstance(sources, str | os.PathLike) else sources):
         with reporting("read", source):
@@ -157,4 +156,9 @@ def replay(sources: PathLike | Iterable[PathLike]) -> list[Replay]:
         if not found:
             raise DataError(f"{source} has no transcripts")
         paths += found
-    return [Transcript(path).replay() for path in dict.fromkeys(paths)]
+    return list(map(Transcript, dict.fromkeys(paths)))
+
+
+def replay(sources: PathLike | Iterable[PathLike]) -> list[Replay]:
+    """Play transcripts, or folders of them, again from their actions, and score them anew."""
+    return [transcript.replay() for transcript in transcripts_in(sources)]

@@ -1,0 +1,144 @@
+"""Language models, by way of Inspect AI: how one is reached, what it used, and the JSON in its replies."""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+from unsatz_jax.data.files import PathLike, needing, read_text, reporting
+from unsatz_jax.errors import DataError, UnsatzError
+
+if TYPE_CHECKING:
+    from inspect_ai import Task
+    from inspect_ai.log import EvalLog
+    from inspect_ai.model import ChatMessage, Model, ModelUsage
+
+Answer = TypeVar("Answer")
+ModelLike: TypeAlias = "str | Model | Access"
+
+_OBJECT_START = re.compile(r'\{\s*"')
+_MOST_STARTS = 100
+
+
+@dataclass(frozen=True)
+class Usage:
+    """`cost` is in dollars, and None unless the price of every token is known."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = 0.0
+
+    @staticmethod
+    def of(usage: "ModelUsage | None") -> "Usage":
+        if usage is None:
+            return Usage(cost=None)
+        cached = (usage.input_tokens_cache_read or 0) + (usage.input_tokens_cache_write or 0)
+        return Usage(usage.input_tokens + cached, usage.output_tokens, usage.total_cost)
+
+    def __add__(self, other: "Usage") -> "Usage":
+        cost = None if self.cost is None or other.cost is None else self.cost + other.cost
+        return Usage(self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens, cost)
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+@dataclass(frozen=True)
+class Access:
+    """A model, as PROVIDER/NAME or as Inspect's object, and the terms of its use. Limits are for each sample."""
+
+    model: "str | Model"
+    args: Mapping[str, Any] = field(default_factory=dict)  # for the provider
+    base_url: str | None = None
+    token_limit: int | None = None
+    cost_limit: float | None = None
+    prices: PathLike | None = None  # Inspect's table of the models' costs
+    max_connections: int | None = None
+    max_retries: int = 8  # Inspect would try for ever
+    config: Mapping[str, Any] = field(default_factory=dict)  # fields of Inspect's GenerateConfig
+
+    @staticmethod
+    def of(model: ModelLike) -> "Access":
+        return model if isinstance(model, Access) else Access(model)
+
+    @property
+    def name(self) -> str:
+        return str(self.model)
+
+    def opened(self) -> "Model":
+        """The model. A wrong name, a missing key or a missing client library is a `DataError`."""
+        with needing("agents", "a language model"):
+            from dotenv import find_dotenv, load_dotenv
+            from inspect_ai.model import GenerateConfig, get_model
+            from rich.text import Text
+
+        load_dotenv(find_dotenv(usecwd=True))  # as `inspect eval` does, but only once a model is open
+        try:
+            config = GenerateConfig(max_connections=self.max_connections, max_retries=self.max_retries, **self.config)
+            return get_model(self.model, config=config, base_url=self.base_url, **self.args)
+        except Exception as error:  # each provider has errors of its own
+            raise DataError(f"cannot use {self.name}: {Text.from_markup(str(error)).plain.strip()}") from None
+
+    def evaluate(self, task: "Task", logs: PathLike, **options: Any) -> "EvalLog":
+        """Run a task, in which one sample's error does not stop the others. Only the owner may read the logs."""
+        model = self.opened()
+        import inspect_ai
+
+        with reporting("write", logs):
+            Path(logs).mkdir(mode=0o700, parents=True, exist_ok=True)
+        if self.prices:
+            read_text(self.prices, 1)
+        limits = {"token_limit": self.token_limit, "cost_limit": self.cost_limit}
+        try:
+            found = inspect_ai.eval(
+                task, model=model, log_dir=str(logs), model_cost_config=self.prices and str(self.prices),
+                **{"display": "none", "fail_on_error": False, "ctl_server": False, **limits, **options},
+            )  # fmt: skip
+        except UnsatzError:
+            raise
+        except Exception as error:  # Inspect refuses its options with several kinds of error
+            raise DataError(f"Inspect cannot run {self.name}: {error}") from None
+        if not found or found[0].status == "cancelled":
+            raise KeyboardInterrupt
+        if found[0].error:
+            raise DataError(f"Inspect stopped: {found[0].error.message}")
+        return found[0]
+
+
+def json_in(reply: str, key: str | None = None) -> str:
+    """The text of the last whole JSON object in a reply, if possible one with this key; or else the reply itself."""
+    found, position = list[tuple[bool, str]](), 0
+    for _ in range(_MOST_STARTS):
+        if not (start := _OBJECT_START.search(reply, position)):
+            break
+        try:
+            value, position = json.JSONDecoder().raw_decode(reply, start.start())
+        except json.JSONDecodeError as error:
+            position = max(error.pos, start.end())
+            found.append((f'"{key}"' in reply[start.start() : position], reply[start.start() :]))
+        except (ValueError, RecursionError):
+            break
+        else:
+            found.append((key in value, reply[start.start() : position]))
+    return max(reversed(found), key=lambda pair: pair[0], default=(False, reply))[1]
+
+
+async def ask(model: "Model", system: str, prompt: str, read: Callable[[str], Answer], tries: int) -> Answer:
+    """What `read` makes of the JSON in a reply. If it raises a `DataError`, the model is told why and tries again.
+
+    The last such error is raised. Any other error is the provider's.
+    """
+    from inspect_ai.model import ChatMessageSystem, ChatMessageUser
+
+    messages: list[ChatMessage] = [ChatMessageSystem(content=system), ChatMessageUser(content=prompt)]
+    while True:
+        output = await model.generate(messages)
+        try:
+            return read(json_in(output.completion))
+        except DataError as error:
+            if not (tries := tries - 1):
+                raise
+            again = f"That reply cannot be used: {error}\nSend the whole JSON object again."
+            messages += [output.message, ChatMessageUser(content=again)]
