@@ -93,7 +93,7 @@ class Access:
         limits = {"token_limit": self.token_limit, "cost_limit": self.cost_limit}
         try:
             found = inspect_ai.eval(
-                task, model=model, log_dir=str(logs), model_cost_config=self.prices and str(self.prices),
+                task, model=model, log_dir=str(logs), model_cost_config=str(self.prices) if self.prices else None,
                 **{"display": "none", "fail_on_error": False, "ctl_server": False, **limits, **options},
             )  # fmt: skip
         except UnsatzError:
