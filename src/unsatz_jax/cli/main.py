@@ -11,6 +11,7 @@ from unsatz_jax.cli.check import check
 from unsatz_jax.cli.discover import baselines, discover
 from unsatz_jax.cli.equivalent import equivalent
 from unsatz_jax.cli.fit import fit
+from unsatz_jax.cli.judge import judge
 from unsatz_jax.cli.play import play, replay, serve
 from unsatz_jax.cli.score import score
 from unsatz_jax.cli.simulate import simulate
@@ -24,7 +25,21 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (check, simulate, fit, score, smooth, discover, baselines, equivalent, budget, play, serve, replay):
+for command in (
+    check,
+    simulate,
+    fit,
+    score,
+    smooth,
+    discover,
+    baselines,
+    equivalent,
+    budget,
+    play,
+    serve,
+    replay,
+    judge,
+):
     app.command()(command)
 app.add_typer(worlds.app, name="worlds")
 app.add_typer(enso.app, name="enso")

@@ -8,9 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from unsatz_jax.cli import llm_options as llm
 from unsatz_jax.cli.common import AsJson, print_json, use_compilation_cache
 from unsatz_jax.cli.display import print_table, printable, progress_bar
+from unsatz_jax.cli.judge import judged, print_labels
 from unsatz_jax.cli.worlds import WORLD, PrivateSeed
+from unsatz_jax.data.llm import Access, Usage
+from unsatz_jax.errors import DataError
 
 if TYPE_CHECKING:
     from unsatz_jax.episodes.metrics import Rate
@@ -41,6 +45,8 @@ def play(
     worlds: Worlds,
     out: Out = None,
     player: Annotated[str | None, typer.Option(metavar="NAME|FILE", help=_PLAYER)] = None,
+    model: Annotated[str | None, typer.Option(metavar=llm.MODEL, help="A language model to play.")] = None,
+    judge: Annotated[str | None, typer.Option(metavar=llm.MODEL, help="One to mark its explanations.")] = None,
     seconds: Annotated[float, typer.Option(metavar="S", help="For a built-in player's final search.")] = 10.0,
     rules: Rules = "standard",
     setting: Setting = "discovery",
@@ -49,15 +55,33 @@ def play(
     noise: Noise = None,
     repeats: Repeats = 1,
     seed: PrivateSeed = None,
+    model_args: llm.ModelArgs = None,
+    config: llm.Config = None,
+    base_url: llm.BaseUrl = None,
+    token_limit: llm.TokenLimit = None,
+    cost_limit: llm.CostLimit = None,
+    prices: llm.Prices = None,
+    max_connections: llm.Connections = None,
+    max_retries: llm.Retries = Access.max_retries,
     as_json: AsJson = False,
 ) -> None:
-    """Play the discovery game at the terminal, or let a script play it."""
+    """Play the discovery game at the terminal, or let a language model or a script play it."""
     use_compilation_cache(gpu=False)
+    if model and player:
+        raise DataError("give --model or --player, and not both")
+    if not model and any((judge, model_args, config, base_url, token_limit, cost_limit, prices)):
+        raise DataError("an option for a language model needs --model. `unsatz judge` marks any transcript.")
     from unsatz_jax.cli.terminal import play_at_terminal
     from unsatz_jax.episodes import players, run
     from unsatz_jax.episodes.terms import Terms
 
     terms = Terms.of(rules=rules, setting=setting, protocol=protocol, budget=budget, noise=noise)
+    if model:
+        shared: dict[str, Any] = {"prices": prices, "max_connections": max_connections, "max_retries": max_retries}
+        own: dict[str, Any] = {"base_url": base_url, "token_limit": token_limit, "cost_limit": cost_limit}
+        models = llm.access(model, model_args, config, **own, **shared), Access(judge, **shared) if judge else None
+        _play_model(worlds, *models, _folder(out), as_json, repeats=repeats, seed=seed, **terms.model_dump())
+        return
     with redirect_stdout(sys.stderr if player or as_json else sys.stdout):
         if player:
             script, options = players.load_player(player, seconds), terms.model_dump() | {"name": Path(player).name}
@@ -68,13 +92,36 @@ def play(
         else:
             with run.open_run(
                 worlds, _folder(out), terms, player="person", repeats=repeats, seed=seed, both=False
-            ) as own:
-                if not all(play_at_terminal(episode) for _, episode in own.unfinished()):
-                    print(f"Saved. The same command, with --out {own.folder}, goes on from here.")
+            ) as opened:
+                if not all(play_at_terminal(episode) for _, episode in opened.unfinished()):
+                    print(f"Saved. The same command, with --out {opened.folder}, goes on from here.")
                     raise typer.Exit(1)  # with no results, which would tell the twin
-                results = own.results()
+                results = opened.results()
     _report(results, as_json)
     if any(result.status == "unfinished" for result in results):
+        raise typer.Exit(1)
+
+
+def _play_model(
+    worlds: list[str], model: Access, judge: Access | None, out: Path, as_json: bool, **options: Any
+) -> None:
+    from unsatz_jax.episodes.model_play import play_model
+
+    with redirect_stdout(sys.stderr):
+        if judge:
+            judge.opened()  # a wrong name should not wait for the end of the run
+        with progress_bar("Playing", least=2) as progress:
+            episodes = play_model(worlds, model, out, progress=progress, **options)
+        labelled = judged([out], judge) if judge else None
+    episodes = labelled.episodes if labelled else episodes
+    _report([episode.result for episode in episodes], as_json, [episode.to_dict() for episode in episodes])
+    if not as_json:
+        if labelled:
+            print_labels(episodes)
+        print(f"The player used {sum((episode.usage for episode in episodes if episode.usage), Usage())}.")
+    if outages := sum(bool(episode.outage) for episode in episodes):
+        print(f"{outages} episode(s) met an outage. The same command, with --out {out}, resumes them.", file=sys.stderr)
+    if outages or (labelled and labelled.problems):
         raise typer.Exit(1)
 
 
@@ -124,12 +171,13 @@ def _number(value: float | None, form: str = "{:.3f}") -> str:
     return "" if value is None else form.format(value)
 
 
-def _report(results: "Sequence[Result]", as_json: bool) -> None:
+def _report(results: "Sequence[Result]", as_json: bool, episodes: Sequence[dict[str, Any]] = ()) -> None:
     from unsatz_jax.episodes.metrics import summarise
 
     summaries = summarise(results)
     if as_json:
-        print_json({"summary": [row.to_dict() for row in summaries], "episodes": [r.to_dict() for r in results]})
+        episodes = episodes or [result.to_dict() for result in results]
+        print_json({"summary": [row.to_dict() for row in summaries], "episodes": episodes})
         return
     if len(results) <= _MOST_LISTED:
         rows: list[list[Any]] = [["world", "rules", "status", "PS", "extrapolation", "weak", "strict", "same form"]]

@@ -19,7 +19,7 @@ Answer = TypeVar("Answer")
 ModelLike: TypeAlias = "str | Model | Access"
 
 _OBJECT_START = re.compile(r'\{\s*"')
-_MOST_STARTS = 100
+_MOST_STARTS, _LONGEST_CAUSE = 100, 500
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,10 @@ class Usage:
     def __add__(self, other: "Usage") -> "Usage":
         cost = None if self.cost is None or other.cost is None else self.cost + other.cost
         return Usage(self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens, cost)
+
+    def __str__(self) -> str:
+        price = "" if self.cost is None else f", for ${self.cost:,.2f}"
+        return f"{self.input_tokens:,} tokens in and {self.output_tokens:,} out{price}"
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -67,6 +71,12 @@ class Access:
     def name(self) -> str:
         return str(self.model)
 
+    @property
+    def label(self) -> str:
+        """The name with the settings that change its replies, so that results under others are kept apart."""
+        settings = ", ".join(f"{name}={value}" for name, value in sorted(self.config.items()))
+        return self.name + f" ({settings})" * bool(settings)
+
     def opened(self) -> "Model":
         """The model. A wrong name, a missing key or a missing client library is a `DataError`."""
         with needing("agents", "a language model"):
@@ -77,7 +87,7 @@ class Access:
         load_dotenv(find_dotenv(usecwd=True))  # as `inspect eval` does, but only once a model is open
         try:
             config = GenerateConfig(max_connections=self.max_connections, max_retries=self.max_retries, **self.config)
-            return get_model(self.model, config=config, base_url=self.base_url, **self.args)
+            return get_model(self.model, config=config, base_url=self.base_url, memoize=False, **self.args)
         except Exception as error:  # each provider has errors of its own
             raise DataError(f"cannot use {self.name}: {Text.from_markup(str(error)).plain.strip()}") from None
 
@@ -89,13 +99,11 @@ class Access:
         with reporting("write", logs):
             Path(logs).mkdir(mode=0o700, parents=True, exist_ok=True)
         if self.prices:
-            read_text(self.prices, 1)
+            _set_prices(self.prices)
+        quiet: dict[str, Any] = {"display": "none", "log_level": "error", "fail_on_error": False, "ctl_server": False}
         limits = {"token_limit": self.token_limit, "cost_limit": self.cost_limit}
         try:
-            found = inspect_ai.eval(
-                task, model=model, log_dir=str(logs), model_cost_config=str(self.prices) if self.prices else None,
-                **{"display": "none", "fail_on_error": False, "ctl_server": False, **limits, **options},
-            )  # fmt: skip
+            found = inspect_ai.eval(task, model=model, log_dir=str(logs), **(quiet | limits | options))
         except UnsatzError:
             raise
         except Exception as error:  # Inspect refuses its options with several kinds of error
@@ -105,6 +113,27 @@ class Access:
         if found[0].error:
             raise DataError(f"Inspect stopped: {found[0].error.message}")
         return found[0]
+
+
+def _set_prices(path: PathLike) -> None:
+    """Inspect's own reader refuses a model that it has never heard of, such as a new or a local one."""
+    import yaml  # type: ignore[import-untyped]
+    from inspect_ai.model import ModelCost, ModelInfo, get_model_info, set_model_info
+
+    try:
+        table = {name: ModelCost(**cost) for name, cost in yaml.safe_load(read_text(path)).items()}
+    except (yaml.YAMLError, AttributeError, TypeError, ValueError):
+        example = "{input: 3, output: 15, input_cache_write: 3.75, input_cache_read: 0.3}"
+        raise DataError(f"{path} needs a line for each model, in dollars a million: PROVIDER/NAME: {example}") from None
+    for name, cost in table.items():
+        set_model_info(str(name), (get_model_info(str(name)) or ModelInfo()).model_copy(update={"cost": cost}))
+
+
+def cause_of(error: BaseException) -> str:
+    """A provider's own error, in short. Inspect wraps it in others, which quote the whole request."""
+    if error.__cause__ and type(error).__module__.partition(".")[0] in ("inspect_ai", "tenacity"):
+        return cause_of(error.__cause__)
+    return f"{type(error).__name__}: {error}"[:_LONGEST_CAUSE]
 
 
 def json_in(reply: str, key: str | None = None) -> str:

@@ -1,7 +1,9 @@
 """A judge's labels for one episode, after code has checked them. They are model-labelled."""
 
 from statistics import fmean
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
 
 from unsatz_jax.worlds.card import Record
 
@@ -18,7 +20,7 @@ FAILURES = {
 class Mark(Record):
     """A score is None where there is nothing to assess."""
 
-    score: Literal[0, 1] | float | None
+    score: Annotated[float, Field(ge=0, le=1, multiple_of=0.5)] | None
     quotation: str = ""
     reason: str = ""
 

@@ -1,7 +1,7 @@
 """Saved episodes as they were recorded, for judges and reports. No finished one is played again."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import reduce
 from operator import add
 from pathlib import Path
@@ -37,6 +37,10 @@ class Recorded:
             return []
         return self.result.failure_labels + sorted({f.label for f in self.judgement.failures} if self.judgement else ())
 
+    def to_dict(self) -> dict[str, Any]:
+        added = {"usage": self.usage and self.usage.to_dict(), "judgement": self.judgement and self.judgement.to_dict()}
+        return self.result.to_dict() | added | {"failure_labels": self.failure_labels, "transcript": str(self.path)}
+
 
 def recorded(transcript: Transcript) -> Recorded:
     start, records, _ = transcript.read()
@@ -53,6 +57,7 @@ def recorded(transcript: Transcript) -> Recorded:
         raise DataError(f"{transcript.path}: {first_problem(error)}") from None
     interrupted = result.status == "unfinished" and bool(records) and records[-1].get("type") == "outage"
     outage = str(records[-1].get("message")) if interrupted else ""
+    result = replace(result, status="outage", message=outage) if outage else result
     usage = reduce(add, usages) if usages else None
     return Recorded(transcript.path, start.player, result, of("turn"), usage, outage, judgement)
 

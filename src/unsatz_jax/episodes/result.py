@@ -9,7 +9,7 @@ from unsatz_jax.language.program import Program
 from unsatz_jax.worlds.family import World
 from unsatz_jax.worlds.hidden_test import readout_names
 
-Status = Literal["scored", "invalid_answer", "invalid_action", "unfinished"]
+Status = Literal["scored", "invalid_answer", "invalid_action", "unfinished", "outage"]
 _LEAST_FORM_TOLERANCE = 0.05
 
 
@@ -47,7 +47,7 @@ class Result:
 
     @property
     def failure_labels(self) -> list[str]:
-        return ["F1"] * (self.status != "scored")
+        return ["F1"] * (self.status not in ("scored", "outage"))
 
     def scored(self, mean: float, largest: float) -> "Result":
         if math.isnan(mean):

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,6 +22,9 @@ from unsatz_jax.episodes.transcript import FORMAT, Transcript, private_file
 from unsatz_jax.errors import DataError
 from unsatz_jax.worlds.catalog import WorldsLike, choices
 from unsatz_jax.worlds.family import World
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
 
 MAX_EPISODES = 1_000_000
 
@@ -37,6 +40,7 @@ def episode_seed(rng: np.random.Generator) -> int:
 class Run:
     folder: Path
     transcripts: list[Transcript]
+    worlds: list[World]  # of each transcript
 
     def unfinished(self) -> Iterator[tuple[Transcript, Episode]]:
         for transcript in self.transcripts:
@@ -54,13 +58,32 @@ def new_folder() -> Path:
     return user_data_path("unsatz") / "runs" / f"{time.strftime('%Y-%m-%d-%H%M%S')}-{secrets.token_hex(3)}"
 
 
+def folder_lock(folder: Path) -> "BaseFileLock":
+    from filelock import FileLock
+
+    return FileLock(folder / ".lock", blocking=False)
+
+
+@contextmanager
+def holding(lock: "BaseFileLock") -> Iterator[None]:
+    """One lock may be held several times over."""
+    from filelock import Timeout
+
+    folder = Path(lock.lock_file).parent
+    with reporting("write", folder):
+        try:
+            held = lock.acquire()
+        except Timeout:
+            raise DataError(f"another run is using {folder}") from None
+    with held:
+        yield
+
+
 @contextmanager
 def open_run(
     worlds: WorldsLike, out: PathLike | None, terms: Terms, *, player: str, repeats: int, seed: int | None, both: bool
 ) -> Iterator[Run]:
     """Where no twin is named, `both` plays each in turn, and otherwise one is drawn in secret."""
-    from filelock import FileLock, Timeout
-
     chosen, folder = list(choices(worlds)), new_folder() if out is None else Path(out)
     if not 1 <= repeats * len(chosen) <= MAX_EPISODES // 2:
         raise DataError(f"a run has from 1 to {MAX_EPISODES:,} episodes. Check the worlds and --repeats.")
@@ -69,23 +92,19 @@ def open_run(
     plan |= terms.model_dump() | {"repeats": repeats, "seed": str(private_seed(seed))}
     with reporting("write", folder):
         folder.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(folder / ".lock").acquire(blocking=False)
-        except Timeout:
-            raise DataError(f"another run is using {folder}") from None
-    with lock:
+    with holding(folder_lock(folder)):
         rng = np.random.default_rng(_agreed_seed(folder, plan, seed_given=seed is not None))
         planned: list[World] = []
         for choice in chosen * repeats:
             planned += choice if both else [choice[rng.integers(len(choice))]]
-        transcripts = []
         # In a random order, so that an episode's place does not tell its twin.
-        for number, world in enumerate((planned[i] for i in rng.permutation(len(planned))), 1):
+        transcripts, planned = [], [planned[i] for i in rng.permutation(len(planned))]
+        for number, world in enumerate(planned, 1):
             transcripts.append(Transcript(folder / f"{number:06d}-{world.card.name}.jsonl"))
             own_seed = episode_seed(rng)
             if not transcripts[-1].path.exists():
                 transcripts[-1].start(world, terms, own_seed, player)
-        yield Run(folder, transcripts)
+        yield Run(folder, transcripts, planned)
 
 
 def _agreed_seed(folder: Path, plan: dict[str, Any], seed_given: bool) -> int:

@@ -33,6 +33,10 @@ class _Start(Record):
     seed: str  # in digits, since other readers of JSON round long numbers
     card: Card
 
+    def episode(self) -> Episode:
+        """Before its first action."""
+        return Episode(World(_family(self.card.model_dump_json()), self.twin), self.terms, int(self.seed))
+
 
 def private_file(path: Path, text: str) -> None:
     """Create a file, whole or not at all, that only its owner can read."""
@@ -77,11 +81,11 @@ class Transcript:
         with reporting("write", self.path), self.path.open("a", encoding="utf-8") as file:
             file.write(json.dumps({"type": kind, **record}) + "\n")
 
-    def follow(self, episode: Episode, *, equivalence: bool) -> None:
-        """Write the episode's further turns, and its result when it ends."""
+    def follow(self, episode: Episode, *, equivalence: bool, notes: dict[str, Any] | None = None) -> None:
+        """Write the episode's further turns, with any `notes`, and its result when it ends."""
 
         def write(turn: dict[str, Any]) -> None:
-            self.append("turn", turn)
+            self.append("turn", turn | (notes or {}))
             if episode.done:
                 self.append("result", episode.result(equivalence=equivalence).to_dict())
 
@@ -123,19 +127,23 @@ class Transcript:
     def episode(self) -> Episode:
         """The episode after its recorded actions. It is an error if they now get other replies."""
         start, records, _ = self.read()
-        episode = Episode(World(_family(start.card.model_dump_json()), start.twin), start.terms, int(start.seed))
+        episode = start.episode()
         for number, turn in enumerate((record for record in records if record.get("type") == "turn"), 1):
             reply = {} if episode.done else episode.step(turn["action"]).reply
             if not all(_alike(reply.get(key), turn["reply"].get(key)) for key in ("status", "measurements")):
                 raise DataError(f"{self.path}: turn {number} does not get the reply that is recorded")
         return episode
 
-    def resume(self) -> Episode:
-        """The episode where it stopped, writing on to this file."""
-        episode = self.episode()
+    def mend(self) -> None:
+        """Drop a last line that was cut short, so that another can follow."""
         with reporting("write", self.path):
             if not self.path.read_bytes().endswith(b"\n"):
                 private_file(self.path, self.read()[2])
+
+    def resume(self) -> Episode:
+        """The episode where it stopped, writing on to this file."""
+        episode = self.episode()
+        self.mend()
         if episode.done and not self.recorded_result():
             self.append("result", episode.result().to_dict())
         self.follow(episode, equivalence=True)
