@@ -13,6 +13,7 @@ from unsatz_jax.cli.equivalent import equivalent
 from unsatz_jax.cli.fit import fit
 from unsatz_jax.cli.judge import judge
 from unsatz_jax.cli.play import play, replay, serve
+from unsatz_jax.cli.report import report
 from unsatz_jax.cli.score import score
 from unsatz_jax.cli.simulate import simulate
 from unsatz_jax.cli.smooth import smooth
@@ -39,6 +40,7 @@ for command in (
     serve,
     replay,
     judge,
+    report,
 ):
     app.command()(command)
 app.add_typer(worlds.app, name="worlds")

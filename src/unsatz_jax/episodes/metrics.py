@@ -1,13 +1,58 @@
-"""Success rates over episodes, with their confidence intervals."""
+"""Success rates and mean scores over episodes, with their confidence intervals."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+import math
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from statistics import fmean
 from typing import Any
 
 from unsatz_jax.episodes.result import Result
 from unsatz_jax.worlds.rates import Rate as Rate
+
+
+@dataclass(frozen=True)
+class Mean:
+    """With Student's 95% interval, which a single value does not have."""
+
+    value: float
+    low: float | None = None
+    high: float | None = None
+
+    @staticmethod
+    def around(value: float, stderr: float, count: float, bounds: tuple[float, float] = (0, 1)) -> "Mean":
+        from scipy.special import stdtrit
+
+        if count < 2:
+            return Mean(value)
+        half = float(stdtrit(count - 1, 0.975)) * stderr
+        return Mean(value, max(value - half, min(bounds[0], value)), min(value + half, max(bounds[1], value)))
+
+    @staticmethod
+    def of(
+        values: Sequence[float], worlds: Sequence[Hashable] | None = None, bounds: tuple[float, float] = (0, 1)
+    ) -> "Mean":
+        """Given each value's world, the worlds count equally, however often each was played."""
+        weights, count = _balanced(worlds or range(len(values)))
+        mean = fmean(values, weights)
+        variance = fmean([(value - mean) ** 2 for value in values], weights)
+        return Mean.around(mean, math.sqrt(variance / max(count - 1, 1)), count, bounds)
+
+
+def _balanced(worlds: Sequence[Hashable]) -> tuple[list[float], float]:
+    """Weights that sum to one in each world, and the number of equal weights that they are worth (Kish's)."""
+    counts = Counter(worlds)
+    weights = [1 / counts[world] for world in worlds]
+    return weights, round(len(counts) ** 2 / math.fsum(weight**2 for weight in weights), 9)
+
+
+def balanced_rate(outcomes: Sequence[bool | None], worlds: Sequence[Hashable]) -> Rate | None:
+    """The worlds count equally. If each was played as often, this is `Rate.of`."""
+    if not outcomes or None in outcomes:
+        return None
+    weights, count = _balanced(worlds)
+    share = round(fmean(list(map(bool, outcomes)), weights), 12)  # so that equal rates tie
+    return Rate.counted(share * count, count)  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
