@@ -101,7 +101,7 @@ class Access:
         if self.prices:
             _set_prices(self.prices)
         quiet: dict[str, Any] = {"display": "none", "log_level": "error", "fail_on_error": False, "ctl_server": False}
-        limits = {"token_limit": self.token_limit, "cost_limit": self.cost_limit}
+        limits: dict[str, Any] = {"token_limit": self.token_limit, "cost_limit": self.cost_limit}
         try:
             found = inspect_ai.eval(task, model=model, log_dir=str(logs), **(quiet | limits | options))
         except UnsatzError:
