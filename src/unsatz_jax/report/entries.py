@@ -1,6 +1,7 @@
 """Episodes as a report keeps them: their outcome, what makes them comparable, and their turns packed small."""
 
 import hashlib
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,6 +15,7 @@ from unsatz_jax.episodes.terms import Terms
 from unsatz_jax.episodes.transcript import Transcript
 from unsatz_jax.errors import DataError, UnsatzError
 from unsatz_jax.report.stories import episode_story, packed
+from unsatz_jax.worlds.card import MAX_BUDGET
 from unsatz_jax.worlds.family import Family, World
 
 Progress = Callable[[int, int, str], None]
@@ -53,6 +55,24 @@ def _comparable(terms: Terms) -> Terms:
     return terms.model_copy(update={"budget": terms.budget_on(None)}) if terms.paper else terms  # type: ignore[arg-type]
 
 
+def _checked(record: Recorded, world: World) -> Recorded:
+    """A result that was edited must not move a figure unnoticed, as "false" in quotation marks would."""
+    result = record.result
+    sound = {
+        "twin": result.twin == world.twin,
+        "ps": isinstance(result.ps, int | float) and 0 <= result.ps <= 1,
+        "extrapolation_ps": isinstance(beyond := result.extrapolation_ps or 0, int | float) and 0 <= beyond <= 1,
+        "attempts": isinstance(result.attempts, int) and 0 <= result.attempts <= len(record.turns) + MAX_BUDGET,
+        "weak_success": isinstance(result.weak_success, bool),
+        "strict_success": isinstance(result.strict_success, bool | None),
+        "same_form": isinstance(result.same_form, bool | None),
+        "cost": not record.usage or 0 <= (record.usage.cost or 0) < math.inf,
+    }
+    for name in (name for name in sound if not sound[name]):
+        raise DataError(f"its {name} is damaged")
+    return record
+
+
 @dataclass
 class Entries:
     """`by_run` names each player after its run too. Without `stories`, the turns are dropped."""
@@ -79,7 +99,7 @@ class Entries:
         card = start.card.model_dump_json(exclude={"hidden": {"calibration"}})
         world = World(self._families.setdefault(card, Family(start.card)), start.twin)
         try:
-            record, story = recorded(transcript), b""
+            record, story = _checked(recorded(transcript), world), b""
             if self.stories:
                 # A transcript does not hold the fixed design's readings. Those of a dynamical world would need JAX.
                 known = start.terms.protocol == "fixed" and not world.card.public.time

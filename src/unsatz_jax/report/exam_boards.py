@@ -90,7 +90,7 @@ class ExamBoard:
 
 def exam_boards(sittings: Sequence[Sitting]) -> list[ExamBoard]:
     found = []
-    for (variant, mutations), own in grouped(sittings, lambda one: (one.exam.variant, one.exam.mutations)).items():
+    for variant, own in grouped(sittings, lambda one: one.exam.variant).items():
         standings = [ExamStanding.of(each) for each in grouped(own, lambda one: one.player).values()]
         scores = [standing.composite.value for standing in standings if standing.composite]
         standings = [
@@ -101,5 +101,6 @@ def exam_boards(sittings: Sequence[Sitting]) -> list[ExamBoard]:
         # One exam gives all the yardsticks, so that they share their seeds.
         exam = max((one.exam for one in own), key=lambda exam: (bool(exam.ceiling), len(exam.references)))
         references = exam.references | ({"unmutated model": exam.unmutated} if exam.unmutated else {})
+        mutations = max(one.exam.mutations for one in own)  # an exam names them only when it is over
         found.append(ExamBoard(variant, mutations, standings, exam.ceiling, references, len(exam.seeds), own))
     return sorted(found, key=lambda board: -len(board.sittings))

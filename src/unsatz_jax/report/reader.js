@@ -48,7 +48,7 @@ function unpacked(text) {
 
 function block([heading, lines]) {
   const pairs = lines.flatMap(([label, text]) => {
-    const kind = { className: label.startsWith("→") ? "reply" : "" };
+    const kind = { className: label.startsWith("→") ? "reply" : ["answer", "tool"].includes(label) ? label : "" };
     return [element("dt", [label], kind), element("dd", [text], kind)];
   });
   return element("section", [element("h4", [heading]), element("dl", pairs)]);

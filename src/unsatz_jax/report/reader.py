@@ -53,13 +53,13 @@ def reader(entries: Sequence[Entry], sittings: Sequence[Sitting]) -> list[str]:
     stories += [(entry.player, entry.story) for entry in entries]
     # The order is that of the names in reader.js.
     rows: list[list[object]] = [
-        ["ENSO exam", one.player, one.exam.status.replace("_", " "), "",
+        [f"exam {one.run}", one.player, one.exam.status.replace("_", " "), "",
          number(one.score.composite if one.score else None), one.exam.variant.observations, one.run, None]
         for one in sittings
     ]  # fmt: skip
     rows += [
-        [e.world.name, e.player, _outcome(e), " ".join(e.record.failure_labels), number(e.result.ps),
-         terms_title(e.terms), e.run, families[e.world.family]]
+        [e.world.name, e.player, _outcome(e), " ".join(e.record.failure_labels),
+         number(None if e.record.outage else e.result.ps), terms_title(e.terms), e.run, families[e.world.family]]
         for e in entries
     ]  # fmt: skip
     kept = _fitting(stories)

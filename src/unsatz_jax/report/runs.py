@@ -57,8 +57,9 @@ def report_runs(
             entries.add(transcript, labels[transcript.parent])
         entries.progress(done, len(sources.transcripts), "Reading")
     notes = _notes(sources, entries)
+    chosen = floor is not None or keep_floor is not None
     with TemporaryDirectory() if keep_floor is None else nullcontext(keep_floor) as folder:
-        notes += play_floor(entries, players, Path(folder), seconds, asked=floor is not None)
+        notes += play_floor(entries, players, Path(folder), seconds, asked=chosen)
     sittings = [Sitting(f"{exam.player} ({run})" if by_run else exam.player, run, exam) for run, exam in exams]
     report = RunReport(boards(entries.found), curves(entries.found), exam_boards(sittings), notes, entries.found)
     if path is not None:

@@ -17,7 +17,7 @@ from unsatz_jax.report.page import Markup, gallery, html_table, page, paragraph
 from unsatz_jax.report.reader import reader
 from unsatz_jax.report.run_figures import Styles
 from unsatz_jax.report.standings import Success
-from unsatz_jax.report.wording import NONE, Rows, counted, dollars, estimate, number
+from unsatz_jax.report.wording import NONE, WHOLE_FLOOR, Rows, counted, dollars, estimate, number
 from unsatz_jax.worlds.family import TWINS
 
 MOST_BOARDS = 40  # of the game, and of the exam
@@ -159,7 +159,7 @@ def _costs(board: Board, look: Styles) -> Iterator[str]:
 def _board(board: Board, look: Styles, first: bool) -> Iterator[str]:
     yield _table(wording.board_rows(board, lambda player: _signed(player, look), _bar), "ranking")
     yield from (paragraph(warning, "notice") for warning in wording.board_warnings(board))
-    yield paragraph(wording.floor_remark(board), "aside")
+    yield paragraph(wording.floor_remark(board), "aside").replace(WHOLE_FLOOR, f"<code>{WHOLE_FLOOR}</code>")
     parts = [*_twins(board), *_explanations(board, look), *_failures(board), *_costs(board, look)]
     yield _folded("Twins, explanations, failures and cost", parts, shown=first)
     yield _folded("The worlds", [paragraph(", ".join(board.worlds), "aside")])

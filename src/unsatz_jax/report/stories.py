@@ -82,7 +82,9 @@ def _turn(number: int, turn: dict[str, Any]) -> Block:
     action, reply = turn["action"], turn["reply"]
     kind = action.get("kind") if isinstance(action, dict) else None
     heading = f"Turn {number}: {kind if kind in ('experiment', 'final') else 'unreadable'}"
-    lines = [("said", _text(turn.get("said"))), *_action(action), *_readings(reply)]
+    lines = [("said", _text(turn.get("said"))), *_action(action)]
+    # The arrow marks the oracle's lines, so a player must not be able to write it.
+    lines = [(label.lstrip("→"), text) for label, text in lines] + _readings(reply)
     lines += [("→ message", _text(reply.get("message"))), ("→ fitted", _text(reply.get("params")))]
     return heading + f" · {_text(reply.get('status'))}", lines
 

@@ -11,6 +11,7 @@ from unsatz_jax.report.floor import RUN
 from unsatz_jax.report.stories import clock
 
 NONE = "–"
+WHOLE_FLOOR = "--floor all --keep-floor DIR"
 Rows = list[list[str]]
 
 
@@ -86,7 +87,7 @@ def floor_remark(board: Board) -> str:
         sentences.append(f"Played for this report, once in each world that the runs lacked: {', '.join(played)}.")
     if missing := board.floor_missing:
         sentences.append(f"Not measured on all these worlds: {', '.join(missing)}.")
-        sentences.append("To play them, add: --floor all --keep-floor DIR")
+        sentences.append(f"To play them, add {WHOLE_FLOOR}")
     return " ".join(sentences)
 
 
