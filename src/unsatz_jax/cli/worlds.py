@@ -7,9 +7,10 @@ from typing import Annotated
 import typer
 
 from unsatz_jax.cli.common import AsJson, print_json, use_compilation_cache
+from unsatz_jax.cli.curate import curate
 from unsatz_jax.cli.display import print_table, progress_bar, say
 
-app = typer.Typer(help="List, check and generate the discovery game's worlds.", no_args_is_help=True)
+app = typer.Typer(help="List, check, generate and curate the discovery game's worlds.", no_args_is_help=True)
 
 WORLD = "A family, a collection, a card or a folder of cards; add :original or :counterfactual for one twin."
 Worlds = Annotated[list[str] | None, typer.Argument(metavar="[WORLD]...", help=f"{WORLD} Default: all shipped.")]
@@ -89,3 +90,6 @@ def generate(
             write_card(family.card, out / f"{family.card.name}.toml")
             progress(done, count)
     print(f"wrote {count:,} card(s) to {out}. Their fresh worlds are {out}:counterfactual", file=sys.stderr)
+
+
+app.command()(curate)

@@ -14,6 +14,10 @@ if TYPE_CHECKING:
     from unsatz_jax.worlds.catalog import check as check
     from unsatz_jax.worlds.catalog import load_worlds as load_worlds
     from unsatz_jax.worlds.catalog import write_card as write_card
+    from unsatz_jax.worlds.curation.census import Window as Window
+    from unsatz_jax.worlds.curation.outcomes import Curation as Curation
+    from unsatz_jax.worlds.curation.pipeline import curate as curate
+    from unsatz_jax.worlds.curation.steps import Pilot as Pilot
     from unsatz_jax.worlds.family import Family as Family
     from unsatz_jax.worlds.family import World as World
     from unsatz_jax.worlds.generation import generate as generate
@@ -27,6 +31,10 @@ __all__, __getattr__, __dir__ = lazy_names(
         "budgets": ("Budget", "calibrate", "stored_budgets"),
         "card": ("Card", "Mutation"),
         "catalog": ("check", "load_worlds", "write_card"),
+        "curation.census": ("Window",),
+        "curation.outcomes": ("Curation",),
+        "curation.pipeline": ("curate",),
+        "curation.steps": ("Pilot",),
         "family": ("Family", "World"),
         "generation": ("generate",),
         "hidden_test": ("HiddenTest",),

@@ -1,6 +1,8 @@
 """A card: one family of worlds as data, split into what a player sees and what it must find."""
 
-from typing import Annotated, Literal, Self
+import hashlib
+import json
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -170,6 +172,45 @@ class Calibration(Record):
         return self
 
 
+class Anchor(Record):
+    """The first and last line in a paper's packet, and where those lines were in its files."""
+
+    lines: Annotated[list[int], Field(min_length=2, max_length=2)]
+    origin: str
+
+
+class Approval(Record):
+    """A review that found the card eligible."""
+
+    label: Literal["model-labelled"]
+    reviewer: Text
+    card: Text  # the fingerprint of what it saw
+    checks: dict[str, Literal["pass"]]
+
+
+class Source(Record):
+    """A paper. Dates are YYYY-MM-DD, and what is not known is blank."""
+
+    title: str = ""
+    journal: str = ""
+    doi: str = ""
+    arxiv: str = ""
+    journal_date: str = ""
+    preprint_date: str = ""  # of the first version
+
+
+class Provenance(Record):
+    """How a curated card's Original was taken from a paper."""
+
+    label: Literal["model-labelled"]
+    extractor: Text
+    source: Source
+    packet: Text  # its SHA-256
+    anchors: dict[str, list[Anchor]]
+    review: Approval | None = None
+    pilot: str = ""
+
+
 class Hidden(Record):
     law: Text
     applicability: str = ""
@@ -183,6 +224,8 @@ class Hidden(Record):
     extrapolation: dict[str, Annotated[list[float], Field(min_length=2, max_length=2)]] = {}
     mutations: Annotated[list[Mutation], Field(min_length=1, max_length=16)]
     calibration: dict[Literal["original", "counterfactual"], Calibration] = {}
+    # Left out when absent, since saved runs know their cards by a hash of the dump.
+    provenance: Provenance | None = Field(default=None, exclude_if=lambda value: value is None)
 
 
 class Card(Record):
@@ -191,6 +234,20 @@ class Card(Record):
     collection: Label = "custom"
     public: Public
     hidden: Hidden
+
+    @property
+    def fingerprint(self) -> str:
+        """Of all that a review vouches for, which is neither the budget nor the Counterfactual."""
+        hidden: Any = dict.fromkeys(("law", "applicability", "extrapolation"), True)
+        seen: Any = {"public": True, "hidden": hidden | {"provenance": {"packet", "anchors"}}}
+        fields = self.model_dump(include=seen, exclude={"public": {"budget"}}, exclude_defaults=True)
+        return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()[:16]
+
+    @model_validator(mode="after")
+    def _is_as_reviewed(self) -> Self:
+        if (provenance := self.hidden.provenance) and provenance.review and provenance.review.card != self.fingerprint:
+            raise ValueError("the card has changed since its review. Undo that, or remove hidden.provenance.review")
+        return self
 
     @model_validator(mode="after")
     def _names_agree(self) -> Self:

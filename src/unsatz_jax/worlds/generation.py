@@ -28,7 +28,7 @@ from unsatz_jax.worlds.trials import Floats, run_values
 MAX_COUNT = 1_000_000
 _KINDS: tuple[MutationKind, ...] = get_args(MutationKind)
 _LENGTHS = (1, 1, 2, 2, 2, 3, 3, 4)
-_CHAINS, _PROPOSALS = 200, 20
+_CHAINS, _WARP_CHAINS, _PROPOSALS = 200, 20, 20
 _WORTH_A_PROCESS = 100
 # One mutation moves some readout or rate by between these shares of its size, and a chain grows none past the third.
 _LEAST_CHANGE, _MOST_CHANGE, _MOST_GROWTH = 0.04, 1.5, 5.0
@@ -66,12 +66,12 @@ class _Base:
         found: Any = graph.evaluate(list(map(graph.add, self._parts(law))), self.samples, finite=True)
         return np.array(np.broadcast_arrays(*found, next(iter(self.samples.values())))[:-1])
 
-    def _chain(self, rng: np.random.Generator) -> Iterator[Mutation]:
+    def _chain(self, rng: np.random.Generator, warps: bool) -> Iterator[Mutation]:
         law, length, made = self.family.original, rng.choice(_LENGTHS), 0
         field = self._field(law)
         for _ in range(_PROPOSALS):
             # A constant never comes first, so that every chain changes the form.
-            kind = _KINDS[rng.integers(0 if made else 1, len(_KINDS))]
+            kind: MutationKind = "warp" if warps else _KINDS[rng.integers(0 if made else 1, len(_KINDS))]
             with suppress(Unsuitable, UnsatzError), np.errstate(all="ignore"):
                 mutation = Mutator(self.family.card, law, self.samples, rng, f"m{made + 1}_").mutation(kind)
                 after = self._field(mutated := apply_mutation(law, mutation))
@@ -92,8 +92,8 @@ class _Base:
         checks = separation(self.tests, tests), undefined(world, stiff=False), unit_problems(world), leaks(world.family)
         return not any(any(problems) for problems in checks)
 
-    def attempt(self, name: str, rng: np.random.Generator) -> Family | None:
-        mutations = list(self._chain(rng))
+    def attempt(self, name: str, rng: np.random.Generator, warps: bool = False) -> Family | None:
+        mutations = list(self._chain(rng, warps))
         if all(mutation.kind == "removed_term" for mutation in mutations):  # there are too few of those to be fresh
             return None
         card, story = self.family.card, " ".join(["An invented world.", *(m.rationale for m in mutations)])
@@ -103,6 +103,15 @@ class _Base:
         parts = {"public": card.public.model_copy(update=public), "hidden": card.hidden.model_copy(update=hidden)}
         family = Family(card.model_copy(update={"name": name, "collection": "generated", **parts}))
         return family if self._is_sound(family.worlds[1]) else None
+
+
+def paired(card: Card, rng: np.random.Generator) -> Card:
+    """The card with a fresh Counterfactual. Warps of the controls come first, since they keep the readouts' bounds."""
+    base = _Base(Family(card))
+    for number in range(_CHAINS):
+        if family := base.attempt(card.name, rng, warps=number < _WARP_CHAINS):
+            return family.card.model_copy(update={"collection": card.collection})
+    raise DataError("no mutation of the law passes the checks")
 
 
 def generate(count: int, bases: WorldsLike = "all", *, seed: int | None = None, processes: int = 1) -> Iterator[Family]:
