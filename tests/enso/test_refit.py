@@ -10,9 +10,10 @@ from scipy.linalg import solve_discrete_lyapunov
 import unsatz_jax as uz
 from unsatz_jax import enso
 from unsatz_jax.enso.ablation import corners
+from unsatz_jax.enso.admission import in_exam_order
 from unsatz_jax.enso.candidates import Reducer
 from unsatz_jax.enso.expansion import Algebra
-from unsatz_jax.enso.family import Family, in_exam_order
+from unsatz_jax.enso.family import Family
 from unsatz_jax.enso.refit import Refit, long_run
 from unsatz_jax.enso.term_groups import MOST_GROUPS, Anatomy, Group
 from unsatz_jax.enso.variables import NAMES, SCALES

@@ -86,16 +86,19 @@ def grade_many(
     return _grade(load_entrants(models, params), obs, seed, seeds, isolation, evidence, progress, layout, cluster)
 
 
+def check_seeds(count: int | None) -> None:
+    if count is not None and not 1 <= count <= MAX_SEEDS:
+        raise DataError(f"--seeds is between 1 and {MAX_SEEDS}, not {count}")
+
+
 def _grade(
     entrants: list[Entrant], obs: ObservationsLike, seed: int, count: int, isolation: Isolation, evidence: bool,
     progress: Callable[[int, int], None] | None = None, layout: Layout | None = None, cluster: ClusterLike = None,
 ) -> list[Grade]:  # fmt: skip
     check_seed(seed)
-    if not 1 <= count <= MAX_SEEDS:
-        raise DataError(f"--seeds is between 1 and {MAX_SEEDS}, not {count}")
+    check_seeds(count)
     seeds, observations = tuple(range(seed, seed + count)), load_observations(obs)
-    if not len(observations.forecast_starts):
-        raise DataError(f"{observations.source} has no 13 months in a row, from 2015 to 2024, with all five indices")
+    observations.check_forecasts()
     folders = {i: entrant.model for i, entrant in enumerate(entrants) if isinstance(entrant.model, Path)}
     members = {i: entrant.model for i, entrant in enumerate(entrants) if isinstance(entrant.model, tuple)}
     if folders:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unsatz_jax.enso.variables import month_label, month_number
+from unsatz_jax.errors import DataError
 
 FIRST_MONTH = month_number(1980, 1)
 FIRST_RECORD_MONTH = month_number(1950, 1)
@@ -50,6 +51,10 @@ class Observations:
     def forecast_starts(self) -> NDArray[np.intp]:
         """The months from 2015 on that are complete, as are the twelve after them."""
         return starts_among(self.complete[(self.complete >= TRAINING_MONTHS) & (self.complete < EXAM_MONTHS)])
+
+    def check_forecasts(self) -> None:
+        if not len(self.forecast_starts):
+            raise DataError(f"{self.source} has no 13 months in a row, from 2015 to 2024, with all five indices")
 
     @property
     def label(self) -> str:

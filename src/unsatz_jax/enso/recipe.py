@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _LATITUDE = 5
 _ISOTHERM = 20.0
 _CURRENT_DEPTH = 55
-_WIND_PRESSURE = 850
+WIND_PRESSURE = 850
 
 
 class Box(NamedTuple):
@@ -41,7 +41,7 @@ def box_means(box: Box, array: "xr.DataArray", axes: Axes) -> tuple[Floats, set[
     weights = np.cos(np.radians(latitudes[rows]))[:, None]
     means, notes = [], set()
     if box.field == "uwnd" and not axes.level:
-        notes.add(f"{array.name} has no pressure axis, and is taken to be at {_WIND_PRESSURE} hPa")
+        notes.add(f"{array.name} has no pressure axis, and is taken to be at {WIND_PRESSURE} hPa")
     for block in read_box(array, FIELDS[box.field], axes, levels, rows, columns):
         if box.field == "pottmp":
             surface = _isotherm_depth(block, depths)
@@ -60,9 +60,9 @@ def _levels(field: str, axis: "xr.DataArray | None") -> tuple[Integers, Floats]:
             return np.zeros(1, int), np.zeros(1)
         if field == "sst":
             raise NotCovered("it has several levels, and SST has one")
-        levels = np.flatnonzero(np.abs(pressures_in_hectopascals(axis) - _WIND_PRESSURE) < EDGE)[:1]
+        levels = np.flatnonzero(np.abs(pressures_in_hectopascals(axis) - WIND_PRESSURE) < EDGE)[:1]
         if not len(levels):
-            raise NotCovered(f"it has no level at {_WIND_PRESSURE} hPa")
+            raise NotCovered(f"it has no level at {WIND_PRESSURE} hPa")
         return levels, np.zeros(1)
     if axis is None or axis.size < 2:
         raise NotCovered("it has no axis of depths")

@@ -49,7 +49,7 @@ class Isolation:
                 process = _start(stack, self, {}, ["-c", ""], stderr=subprocess.PIPE)
                 complaint = process.communicate()[1].decode(errors="replace").strip()
             if process.returncode:
-                raise bubblewrap.refusal(complaint.rstrip(".") or f"bwrap exited with {process.returncode}")
+                raise bubblewrap.Refusal(complaint.rstrip(".") or f"bwrap exited with {process.returncode}")
         return replace(self, hidden=(*self.hidden, Path(observations)))
 
 
@@ -62,7 +62,7 @@ def _start(
         rules = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         words = bubblewrap.command(visible, list(isolation.hidden), rules.fileno())
         words += [str(bubblewrap.PYTHON), "-I", "-S", "-B"]
-        rules.write(bubblewrap.one_process_filter())
+        rules.write(bubblewrap.call_filter())
         rules.seek(0)
         descriptors, environment = [rules.fileno()], dict(_ONE_THREAD)
     process = subprocess.Popen(

@@ -14,10 +14,11 @@ from unsatz_jax.data.files import PathLike, for_json, replacing
 from unsatz_jax.data.journal import Journal
 from unsatz_jax.engine.runtime import engine_settings
 from unsatz_jax.engine.schedule import Floats
+from unsatz_jax.enso.admission import SUBSTEPS, in_exam_order
 from unsatz_jax.enso.ascent import Ascent, Position
 from unsatz_jax.enso.draws import SEGMENTS
 from unsatz_jax.enso.entrants import ModelLike, load_program
-from unsatz_jax.enso.family import SUBSTEPS, Family, in_exam_order
+from unsatz_jax.enso.family import Family
 from unsatz_jax.enso.fleet import Fleet
 from unsatz_jax.enso.objective import WILDEST, Objective
 from unsatz_jax.enso.observations import FIRST_MONTH, TRAINING_MONTHS

@@ -15,6 +15,7 @@ from unsatz_jax.enso.observations import EXAM_MONTHS, FIRST_MONTH, FIRST_RECORD_
 from unsatz_jax.enso.sources import read_observations
 from unsatz_jax.enso.variables import NAMES
 from unsatz_jax.language.parser import parse
+from unsatz_jax.language.program import Program
 
 ObservationsLike = Observations | PathLike | None
 
@@ -31,21 +32,25 @@ def load_observations(obs: ObservationsLike = None) -> Observations:
 
 @cache
 def twin() -> Observations:
-    """1950 to 2024 as one run of a built-in model, with made-up profiles of SST along the equator."""
+    return simulated(parse(show(_MODEL)), 0, f"twin, simulated from {_MODEL}")
+
+
+def simulated(program: Program, seed: int, source: str) -> Observations:
+    """1950 to 2024 as one run of a model, with made-up profiles of SST along the equator."""
     early = FIRST_MONTH - FIRST_RECORD_MONTH
     # No grade's seed gives this stream.
-    rng = np.random.default_rng(np.random.SeedSequence(0, spawn_key=(1,)))
+    rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(1,)))
     longitude = np.arange(120.5, 280)
     eastern, central = (np.exp(-0.5 * ((longitude - centre) / width) ** 2) for centre, width in ((245, 28), (185, 22)))
     regression = np.column_stack([longitude, 0 * longitude, 1.1 * eastern, 1.1 * central])
     with engine_settings(), jax.default_device("cpu"):
-        fleet = Fleet([(Family.of(parse(show(_MODEL))), 0)])
+        fleet = Fleet([(Family.of(program), 0)])
         run = fleet.plume(np.zeros(len(NAMES)), 12, _SPIN_UP_MONTHS + early + EXAM_MONTHS, 1, rng)
         monthly = run[_SPIN_UP_MONTHS:, :, 0]
         sst = monthly[:, :2].T
         strength, place, warm = map(np.asarray, jax.jit(peaks)(sst[:, :RECORD_MONTHS], regression))
         counts = np.asarray(jax.jit(event_counts)(sst[:, None, : 12 * COUNTED_YEARS]))[0]
     return Observations(
-        f"twin, simulated from {_MODEL}", monthly[early:], monthly[:RECORD_MONTHS, :2], regression,
+        source, monthly[early:], monthly[:RECORD_MONTHS, :2], regression,
         np.column_stack([strength, place])[warm], synthetic=True, counts=tuple(counts.tolist()),
     )  # fmt: skip
