@@ -10,6 +10,7 @@ import typer
 from unsatz_jax.cli.common import AsJson, Cluster, Seed, print_json, use_compilation_cache
 from unsatz_jax.cli.display import print_table, printable, progress_bar
 from unsatz_jax.cli.enso_data import fetch, indices
+from unsatz_jax.cli.enso_exam import exam, regrade
 from unsatz_jax.cli.enso_options import Obs, check_enso_outputs
 from unsatz_jax.cli.enso_simplify import simplify
 from unsatz_jax.cli.enso_tune import tune
@@ -153,5 +154,5 @@ def forecast(
         plot_plume(plume, plot)
 
 
-for command in (tune, simplify, fetch, indices):
+for command in (tune, simplify, fetch, indices, exam, regrade):
     app.command()(command)

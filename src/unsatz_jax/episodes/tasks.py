@@ -3,6 +3,8 @@
 from inspect_ai import Task, task
 from inspect_ai.model import get_model
 
+from unsatz_jax.episodes.exam.task import enso_exam as enso_exam
+
 
 @task
 def game(

@@ -107,6 +107,7 @@ class Exam:
     references: dict[str, Score] = field(default_factory=dict)  # of built-in models, on the same observations
     mutations: tuple[str, ...] = ()  # in words, once a counterfactual exam is over
     turns: list[Turn] = field(default_factory=list)
+    world_seed: int | None = None  # of the mutations, and shown with them
 
     @property
     def over(self) -> bool:
