@@ -67,7 +67,7 @@ class _Base:
         return np.array(np.broadcast_arrays(*found, next(iter(self.samples.values())))[:-1])
 
     def _chain(self, rng: np.random.Generator, warps: bool) -> Iterator[Mutation]:
-        law, length, made = self.family.original, rng.choice(_LENGTHS), 0
+        law, length, made = self.family.original, 1 if warps else rng.choice(_LENGTHS), 0
         field = self._field(law)
         for _ in range(_PROPOSALS):
             # A constant never comes first, so that every chain changes the form.
@@ -106,7 +106,7 @@ class _Base:
 
 
 def paired(card: Card, rng: np.random.Generator) -> Card:
-    """The card with a fresh Counterfactual. Warps of the controls come first, since they keep the readouts' bounds."""
+    """The card with a fresh Counterfactual. One warp of a control is tried first, since it keeps the readouts' bounds."""
     base = _Base(Family(card))
     for number in range(_CHAINS):
         if family := base.attempt(card.name, rng, warps=number < _WARP_CHAINS):

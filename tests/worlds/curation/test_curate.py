@@ -98,7 +98,7 @@ def test_a_card_has_its_law_shrunk_ranges_and_provenance(run):
     hidden, provenance = card.hidden, card.hidden.provenance
     assert card.public.controls[0].bounds == (30, 190) and hidden.extrapolation == {"age_s": [10, 210]}
     assert {c.name: c.value for c in worlds.Family(card).original.consts} == {"h0": -0.42, "A": 18.5, "k": 0.015}
-    assert {mutation.kind for mutation in hidden.mutations} == {"warp"}
+    assert [mutation.kind for mutation in hidden.mutations] == ["warp"]
     assert len({c["age_s"] for c in hidden.diagnostic_conditions + hidden.hidden_conditions}) == 8 + 24
     assert (provenance.source.journal_date, provenance.source.preprint_date) == ("2026-06-01", "2026-05-02")
     assert (provenance.extractor, provenance.review.reviewer) == ("mockllm/a", "mockllm/b")

@@ -67,10 +67,10 @@ def read_table(path: PathLike, key: str, columns: list[str]) -> dict[str, dict[s
     names = [re.sub(r"[\s-]+", "_", name.lower()) for name in table.columns]
     rows: dict[str, dict[str, str]] = {}
     with naming(path):
+        if key not in names or len(set(names)) < len(names):
+            raise DataError(f"the table needs a column {key}, and distinct names without spaces: {', '.join(known)}")
         for name in (name for name in names if name not in known):
             raise DataError(f"the column {name} is not known.{suggestion(name, known)} They are: {', '.join(known)}.")
-        if key not in names or len(set(names)) < len(names):
-            raise DataError(f"the table needs a column {key}, and no column twice")
         for position, cells in enumerate(table.to_numpy().tolist()):
             with naming(place(table, position)):
                 filled = ((name, str(cell).strip()) for name, cell in zip(names, cells, strict=True))
