@@ -106,7 +106,7 @@ class _Base:
 
 
 def paired(card: Card, rng: np.random.Generator) -> Card:
-    """The card with a fresh Counterfactual. One warp of a control is tried first, since it keeps the readouts' bounds."""
+    """The card with a fresh Counterfactual. One warp of a control comes first, as it keeps the readouts' bounds."""
     base = _Base(Family(card))
     for number in range(_CHAINS):
         if family := base.attempt(card.name, rng, warps=number < _WARP_CHAINS):
