@@ -190,11 +190,12 @@ def test_exams_rank_by_their_final_checkpoint_within_a_variant(tmp_path):
 
 def test_the_page_holds_the_turns_and_no_seed_law_or_path(tmp_path):
     fixed = saved(tmp_path / "run", "model", B, "garbled", said="x" * 30_000, protocol="fixed", budget=2)
+    sat(tmp_path / "exam", "model", 0.4, world_seed=8675309123)
     report = report_runs(tmp_path, page := tmp_path / "report.html", floor="none")
-    (story,) = stories(page)
+    story = "".join(stories(page))
     assert "Given 2" in story and "[10,000 more characters" in story
     everything = page.read_text() + story + json.dumps(report.to_dict())
-    for secret in (fixed.read()[0].seed, "1.37921", "2.71875", "1.6543", str(tmp_path)):
+    for secret in (fixed.read()[0].seed, "8675309123", "1.37921", "2.71875", "1.6543", str(tmp_path)):
         assert secret not in everything
 
 
@@ -239,6 +240,13 @@ def test_a_damaged_transcript_is_named(tmp_path, old, new, cause):
         report_runs(tmp_path, tmp_path / "report.html")
 
 
+def test_an_exams_score_must_be_a_number(tmp_path):
+    sat(tmp_path, "agent", 0.25)
+    (tmp_path / "exam.json").write_text((tmp_path / "exam.json").read_text().replace("0.25", "NaN"))
+    with pytest.raises(DataError, match="not finite"):
+        report_runs(tmp_path)
+
+
 def test_a_model_is_played_judged_and_reported(tmp_path):
     from scripted import scripted
 
@@ -256,4 +264,6 @@ def test_a_model_is_played_judged_and_reported(tmp_path):
     assert (model.player, model.rank, prior.player, report.notes) == ("mockllm/model", 1, "prior-only", [])
     assert (model.weak_esr.percent, model.strict_esr.percent, model.failures.percent["F2"]) == (50, 50, 100)
     assert (model.explanations.ses.value, model.usage.input_tokens) == (0.5, 400)
+    twins = re.search(r"weak ESR: Original</th><th>weak ESR: Counterfactual.*?</tr>(.*?)</tr>", page.read_text())[1]
+    assert re.findall("<b>(.*?)</b>", twins) == ["100%", "0%"]
     assert "Let me see." in stories(page)[0] and "model-labelled by mockllm/judge" in page.read_text()

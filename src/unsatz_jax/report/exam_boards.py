@@ -1,15 +1,18 @@
 """Fair comparisons of ENSO exams: a board holds those of one variant, on one set of observations."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import reduce
 from operator import add
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from unsatz_jax.data.llm import Usage
-from unsatz_jax.episodes.exam.record import Exam, Score, Variant
+from unsatz_jax.episodes.exam.record import Exam, Score, Variant, read_exam
 from unsatz_jax.episodes.metrics import Mean
+from unsatz_jax.errors import DataError
 from unsatz_jax.report.standings import grouped
 
 PARTS = ("statistics", "dynamics", "prediction")
@@ -20,6 +23,15 @@ class Sitting:
     player: str
     run: str
     exam: Exam
+
+    @staticmethod
+    def read(folder: Path, run: str, by_run: bool) -> "Sitting":
+        exam = read_exam(folder)
+        try:
+            json.dumps(asdict(exam), allow_nan=False)
+        except ValueError:  # a NaN would rank first
+            raise DataError(f"{folder}: the exam's record has a number that is not finite") from None
+        return Sitting(f"{exam.player} ({run})" if by_run else exam.player, run, exam)
 
     @property
     def score(self) -> Score | None:
@@ -84,6 +96,8 @@ class ExamBoard:
 
     def to_dict(self) -> dict[str, Any]:
         exams = [{"run": one.run} | one.exam.to_dict() for one in self.sittings]
+        for exam in exams:
+            del exam["world_seed"]  # with it, anyone could work out the mutations
         found = asdict(replace(self, sittings=[]))
         return {key: value for key, value in found.items() if key != "sittings"} | {"exams": exams}
 

@@ -8,7 +8,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from unsatz_jax.data.files import PathLike, for_json, reporting
-from unsatz_jax.episodes.exam.record import read_exam
 from unsatz_jax.errors import DataError
 from unsatz_jax.report.boards import Board, Curve, boards, curves
 from unsatz_jax.report.entries import Entries, Entry, Progress
@@ -51,7 +50,7 @@ def report_runs(
             if Path(path).is_dir() or Path(path).resolve() in sources.files or Path(path).name == "run.json":
                 raise DataError(f"{path} is a folder or a part of a run. Write the page to a file such as report.html.")
     labels, entries = sources.labels(), Entries(by_run, path is not None, progress or (lambda *_: None))
-    exams = [(labels[folder], read_exam(folder)) for folder in sources.exams]
+    sittings = [Sitting.read(folder, labels[folder], by_run) for folder in sources.exams]
     for done, transcript in enumerate(sources.transcripts, 1):
         if not kept_in(keep_floor, transcript):
             entries.add(transcript, labels[transcript.parent])
@@ -60,7 +59,6 @@ def report_runs(
     chosen = floor is not None or keep_floor is not None
     with TemporaryDirectory() if keep_floor is None else nullcontext(keep_floor) as folder:
         notes += play_floor(entries, players, Path(folder), seconds, asked=chosen)
-    sittings = [Sitting(f"{exam.player} ({run})" if by_run else exam.player, run, exam) for run, exam in exams]
     report = RunReport(boards(entries.found), curves(entries.found), exam_boards(sittings), notes, entries.found)
     if path is not None:
         from unsatz_jax.report.runs_page import runs_page

@@ -1,6 +1,6 @@
 """Leaderboards of runs and exams as one self-contained page."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from html import escape
 
 from unsatz_jax.data.files import PathLike
@@ -16,9 +16,8 @@ from unsatz_jax.report.floor import RUN
 from unsatz_jax.report.page import Markup, gallery, html_table, page, paragraph
 from unsatz_jax.report.reader import reader
 from unsatz_jax.report.run_figures import Styles
-from unsatz_jax.report.standings import Success
+from unsatz_jax.report.standings import Standing, Success
 from unsatz_jax.report.wording import NONE, WHOLE_FLOOR, Rows, counted, dollars, estimate, number
-from unsatz_jax.worlds.family import TWINS
 
 MOST_BOARDS = 40  # of the game, and of the exam
 MOST_CURVES = 6
@@ -68,29 +67,34 @@ def _folded(summary: str, parts: Iterable[str], *, shown: bool = False) -> str:
     return f"<details{' open' * shown}><summary>{escape(summary)}</summary>{''.join(parts)}</details>"
 
 
-def _twins(board: Board) -> Iterator[str]:
-    def cells(success: Success | None) -> list[str]:
-        return [_bar(success.weak_esr), estimate(success.ps, "{:.2f}")] if success else [NONE, NONE]
+def _split(board: Board, parts: Callable[[Standing], dict[str, Success]]) -> Rows:
+    """Weak ESR on each part of the worlds, side by side, and then PS."""
+    names = list(parts(board.standings[0]))
+    rows = [["player", *(f"{figure}: {name}" for figure in ("weak ESR", "PS") for name in names)]]
+    for standing in board.standings:
+        own = parts(standing).values()
+        rows.append(
+            [standing.player, *(_bar(one.weak_esr) for one in own), *(estimate(one.ps, "{:.2f}") for one in own)]
+        )
+    return rows
 
+
+def _twins(board: Board) -> Iterator[str]:
     yield "<h4>Original against Counterfactual</h4>"
     if len(board.standings[0].twins) < 2:
         yield paragraph(f"Only {next(iter(board.standings[0].twins)).capitalize()} worlds were played.", "aside")
     else:
         yield paragraph(
-            "Recall helps only on the Original. The gap is its PS less the Counterfactual's, over the families "
-            "whose twins were both played.",
+            "Recall alone succeeds only on the Original. The gap is its PS less the Counterfactual's, over the "
+            "families whose twins were both played.",
             "aside",
         )
-        rows = [["player", "Original: weak ESR", "PS", "Counterfactual: weak ESR", "PS", "gap in PS"]]
-        for s in board.standings:
-            rows.append([s.player, *(cell for twin in TWINS for cell in cells(s.twins[twin]))])
-            rows[-1].append(estimate(s.twin_gap, "{:+z.2f}"))
-        yield _table(rows)
+        rows = _split(board, lambda s: {twin.capitalize(): one for twin, one in s.twins.items()})
+        gaps = ["gap in PS", *(estimate(s.twin_gap, "{:+z.2f}") for s in board.standings)]
+        yield _table([[*row, gap] for row, gap in zip(rows, gaps, strict=True)])
     if len(board.collections) > 1:
         yield "<h4>By collection</h4>"
-        rows = [["player", *(title for name in board.collections for title in (f"{name}: weak ESR", "PS"))]]
-        rows += [[s.player, *(c for one in s.collections.values() for c in cells(one))] for s in board.standings]
-        yield _table(rows)
+        yield _table(_split(board, lambda s: s.collections))
 
 
 def _explanations(board: Board, look: Styles) -> Iterator[str]:
@@ -199,14 +203,17 @@ def _exam(board: ExamBoard, players: Styles) -> Iterator[str]:
     yield _folded("Tokens and cost", [_table(rows)], shown=True)
 
 
+def _undrawn(count: int, noun: str) -> list[str]:
+    return [paragraph(f"{counted(count, f'more {noun}')} can be read with --json.", "notice")] * (count > 0)
+
+
 def _titled(found: Iterable[tuple[str, Iterable[str]]], prefix: str, count: int) -> list[str]:
     """Boards under their titles, after a list of them if there are several."""
     links, parts = [], []
     for place, (title, own) in enumerate(found, 1):
         links.append(f'<li><a href="#{prefix}-{place}">{escape(title)}</a></li>')
         parts += [f'<h3 id="{prefix}-{place}">{escape(title)}</h3>', *own]
-    if count > len(links):
-        parts.append(paragraph(f"{counted(count - len(links), 'more board')} can be read with --json.", "notice"))
+    parts += _undrawn(count - len(links), "board")
     listing = _folded(f"{count:,} boards: other terms or worlds are never pooled", [f"<ol>{''.join(links)}</ol>"])
     return [listing, *parts] if count > 1 else parts
 
@@ -227,6 +234,7 @@ def runs_page(
         sections["Success against budget"] = [part for one in curves[:MOST_CURVES] for part in _curve(one, look)] or [
             paragraph("No player met the same worlds on two budgets. Play them again with another --budget.", "aside")
         ]
+        sections["Success against budget"] += _undrawn(len(curves) - MOST_CURVES, "curve")
     if exams:
         drawn = ((wording.exam_title(board), _exam(board, look)) for board in exams[:MOST_BOARDS])
         sections["ENSO exams"] = _titled(drawn, "exam", len(exams))
