@@ -93,7 +93,7 @@ class Sitting:
             self._begin("C")
         self.room.enter("C")
         await self._work(self.exam.variant.seconds, self._run_diagnostics())
-        return f"it stopped {self._stops} times in a row without using a tool"
+        return "it kept stopping without using a tool"
 
     def _begin(self, name: PhaseName) -> None:
         self._phase.ended = self._now()
