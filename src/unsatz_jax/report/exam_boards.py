@@ -114,7 +114,9 @@ def exam_boards(sittings: Sequence[Sitting]) -> list[ExamBoard]:
         standings.sort(key=lambda standing: (standing.rank or len(own) + 1, standing.player))
         # One exam gives all the yardsticks, so that they share their seeds.
         exam = max((one.exam for one in own), key=lambda exam: (bool(exam.ceiling), len(exam.references)))
-        references = exam.references | ({"unmutated model": exam.unmutated} if exam.unmutated else {})
+        references = dict(exam.references)
+        if exam.unmutated and exam.unmutated not in references.values():
+            references["unmutated model"] = exam.unmutated
         mutations = max(one.exam.mutations for one in own)  # an exam names them only when it is over
         found.append(ExamBoard(variant, mutations, standings, exam.ceiling, references, len(exam.seeds), own))
     return sorted(found, key=lambda board: -len(board.sittings))

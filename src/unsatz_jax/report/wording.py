@@ -93,8 +93,7 @@ def floor_remark(board: Board) -> str:
 
 def exam_title(board: ExamBoard) -> str:
     variant = board.variant
-    parts = [variant.observations, *["counterfactual"] * variant.counterfactual]
-    parts += [*["anonymised years"] * variant.anonymised, f"from phase {variant.first_phase}"]
+    parts = [variant.observations, *["anonymised years"] * variant.anonymised, f"from phase {variant.first_phase}"]
     return f"ENSO exam: {', '.join(parts)}, time {clock(variant.seconds)}"
 
 
