@@ -128,10 +128,10 @@ def test_a_fault_of_the_table_is_not_blamed_on_the_programs(noisy):
 
 def test_new_programs_compile_nothing(noisy):
     uz.score([LOGISTIC], noisy)
-    before = sum(KERNELS[layout]._cache_size() for layout in Layout)
+    before = sum(len(KERNELS[layout].ready) for layout in Layout)
     terms = ["sqrt(x)", "x^2/(b + x^2)", "exp(-x/b)", "tanh(x/b)", "sin(t) + b", "log(1 + b*x)"]
     ranking = uz.score([f"param a, b in [0.1, 5]; x' = a*({term})" for term in terms], noisy)
-    assert (ranking["status"] == "ok").all() and sum(KERNELS[layout]._cache_size() for layout in Layout) == before
+    assert (ranking["status"] == "ok").all() and sum(len(KERNELS[layout].ready) for layout in Layout) == before
 
 
 def test_the_gpu_layout_gives_the_same_answers(noisy):

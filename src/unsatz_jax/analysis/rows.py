@@ -1,5 +1,7 @@
 """What the jobs share that run a program with known parameters, and answer for each row of a table."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -30,17 +32,18 @@ def with_run_values(program: Program, values: dict[str, float], runs: list[str])
     return program, run_values
 
 
-def result_frame(program: Program, dataset: Dataset, given: TableLike | None, results: pd.DataFrame) -> pd.DataFrame:
+def result_frame(
+    program: Program, dataset: Dataset, given: TableLike | None, results: dict[str, Floats]
+) -> pd.DataFrame:
     """The experiment, time and input columns before the results, which have each row once for each path."""
-    columns, found, paths = dataset.columns, dataset.columns.match(program), len(results) // len(dataset.table)
+    columns, found, rows = dataset.columns, dataset.columns.match(program), len(dataset.table)
     numeric = [*([columns.time] if program.states else []), *(found[v.name] for v in program.inputs)]
-    frame = pd.DataFrame({name: dataset.values(name) for name in numeric}, index=range(len(dataset.table)))
-    if columns.by and columns.by not in frame:
-        frame.insert(0, columns.by, dataset.table[columns.by].to_numpy())
-    if paths > 1:
-        frame = frame.iloc[np.tile(frame.index, paths)].reset_index(drop=True)
-        label = "path_" if "path" in (*frame, *results) else "path"
-        frame.insert(0, label, np.repeat(np.arange(paths), len(dataset.table)))
-    frame = pd.concat([frame.rename(columns={name: f"{name}_" for name in results}), results], axis=1)
+    leading: dict[Any, Any] = {name: dataset.values(name) for name in numeric}
+    if columns.by and columns.by not in leading:
+        leading = {columns.by: dataset.table[columns.by].to_numpy()} | leading
+    if (paths := len(next(iter(results.values()))) // rows) > 1:
+        label = "path_" if "path" in (*leading, *results) else "path"
+        leading = {label: np.repeat(np.arange(paths), rows)} | {k: np.tile(own, paths) for k, own in leading.items()}
     keeps_index = isinstance(given, pd.DataFrame) and paths == 1 and not any(given.index.names)
-    return frame.set_axis(dataset.table.index) if keeps_index else frame
+    named = {f"{name}_" if name in results else name: own for name, own in leading.items()}
+    return pd.DataFrame(named | results, index=dataset.table.index if keeps_index else None)

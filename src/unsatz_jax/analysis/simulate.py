@@ -79,8 +79,8 @@ def simulate(
         program, binding.rows, run_values, binding.first_states, rtol=rtol, paths=paths, step=dt, seed=seed
     )[:, np.argsort(binding.positions)]
 
-    predicted = results.transpose(2, 1, 0).reshape(-1, len(program.predicted))
-    return result_frame(program, dataset, at, pd.DataFrame(predicted, columns=list(program.predicted)))
+    predicted = results.transpose(0, 2, 1).reshape(len(results), -1)
+    return result_frame(program, dataset, at, dict(zip(program.predicted, predicted, strict=True)))
 
 
 def _check_rows(count: float) -> None:

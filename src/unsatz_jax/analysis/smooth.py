@@ -85,7 +85,7 @@ def smooth(
     for name in program.predicted:
         names += [name, f"{name}_sd_" if f"{name}_sd" in program.predicted else f"{name}_sd"]
     values = moments[np.argsort(binding.positions)].swapaxes(1, 2).reshape(len(moments), -1)
-    frame = result_frame(program, dataset, data, pd.DataFrame(values, columns=names))
+    frame = result_frame(program, dataset, data, dict(zip(names, values.T, strict=True)))
     frame.attrs |= {"observed": observed, "lag": lag}
     return frame
 

@@ -1,5 +1,6 @@
 """The entry point: it gathers the commands, and turns errors into messages and exit codes."""
 
+import gc
 import io
 import sys
 
@@ -45,6 +46,16 @@ for command in (
     app.command()(command)
 app.add_typer(worlds.app, name="worlds")
 app.add_typer(enso.app, name="enso")
+
+
+def run() -> None:
+    """The command, as a process of its own."""
+    # Python would spend half a second searching the libraries' objects for garbage, while importing and on exit.
+    gc.set_threshold(200_000)
+    try:
+        main()
+    finally:
+        gc.freeze()
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -63,7 +63,7 @@ class Dataset:
             raise DataError("the table has no rows")
         if scale not in _SPREADS:
             raise DataError(f"--scale is one of {', '.join(_SPREADS)}, not {scale}")
-        self.columns = Columns(self.table.columns, time, by, weights, rename or {})
+        self.columns = Columns(self.table.columns.tolist(), time, by, weights, rename or {})
         self.scale = scale
         #: What divides each target's residuals. Held-out data takes these over from the fitted data.
         self.spreads: dict[Target, float] = {}

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 from unsatz_jax.data.files import PathLike, read_text, reporting
@@ -14,6 +15,8 @@ from unsatz_jax.language.program import Program
 #: A parsed program, its text, or a file.
 ProgramLike = Program | PathLike
 ProgramsLike = PathLike | Mapping[str, Program | str] | Iterable[Program | str | Path | Mapping[str, object]]
+
+_parsed = lru_cache(maxsize=16)(parse)  # for a loop over parameters or data
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +38,7 @@ def load_program(program: ProgramLike) -> Program:
     if isinstance(program, Program):
         return program
     if isinstance(program, str) and ("\n" in program or not program.endswith(".uz")):
-        return parse(program)
+        return _parsed(program)
     try:
         return parse(_read_program_text(program))
     except ProgramError as error:

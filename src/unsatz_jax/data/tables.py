@@ -43,7 +43,8 @@ def _read_binary(path: PathLike, read: Callable[[Path], pd.DataFrame]) -> pd.Dat
 def _with_named_columns(frame: pd.DataFrame) -> pd.DataFrame:
     named = [name for name in frame.index.names if name not in (None, LINE) and name not in frame.columns]
     frame = frame.reset_index(named) if named else frame
-    return frame.rename(columns=lambda name: str(name).strip())
+    names = [str(name).strip() for name in frame.columns.tolist()]
+    return frame.copy(deep=False) if names == frame.columns.tolist() else frame.set_axis(names, axis=1)
 
 
 def place(table: pd.DataFrame, position: int) -> str:
@@ -52,7 +53,7 @@ def place(table: pd.DataFrame, position: int) -> str:
 
 
 def _column(table: pd.DataFrame, name: str) -> "pd.Series[Any]":
-    if list(table.columns).count(name) > 1:
+    if table.columns.tolist().count(name) > 1:
         raise DataError(f"two columns are named {name}. Rename or remove one.")
     return table[name]
 

@@ -33,7 +33,7 @@ def prepared(interpreter: Interpreter, params: Array, feeds: Array, t: Array, y:
     return interpreter.run(interpreter.place(registers, t, y[:, None]), Section.START)
 
 
-@partial(compiled, static=("shape",))
+@partial(compiled, statics=1)
 def _readouts(shape: Shape, *arrays: Any) -> Array:
     def read(tape: Tape, params: Array, feeds: Array, t: Array, y: Array) -> Array:
         interpreter = Interpreter(shape, tape)

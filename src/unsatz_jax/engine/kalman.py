@@ -7,17 +7,20 @@ order otherwise. Lanes are the last axis: each has its own parameters and its ow
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from unsatz_jax.engine.model import Model
 from unsatz_jax.engine.runtime import row, set_row
+from unsatz_jax.engine.shelf import Kernel
 from unsatz_jax.language.expression import call
 from unsatz_jax.language.program import Definition, Observation, Program
+
+if TYPE_CHECKING:
+    from unsatz_jax.engine.model import Model
 
 _REACH = 3**0.5  # in standard deviations; it gives a Gaussian's fourth moment
 _ROUNDING = 1e-12  # of a variance
@@ -93,7 +96,9 @@ class Filter:
         definitions += [Definition(f"output {i}", expression, True) for i, expression in enumerate(wanted)]
         return replace(self.program, definitions=tuple(definitions), jumps=())
 
-    def _model(self, theta: Array) -> Model:
+    def _model(self, theta: Array) -> "Model":
+        from unsatz_jax.engine.model import Model  # only here, since a kernel from the shelf needs no diffrax
+
         return Model({p.name: value for p, value in zip(self.program.params, theta, strict=True)}, self._extended)
 
     def _inputs(self, feeds: Array) -> dict[str, Array]:
@@ -160,7 +165,7 @@ class Filter:
         return belief, jnp.stack(surprises, axis=1), jnp.stack([expected, noise + (linear**2).sum(axis=1)])
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(Kernel, statics=1)
 def evidence(kalman: Filter, theta: Array, lanes: Lanes) -> Evidence:
     """`theta` is [parameter, lane]. A belief travels with its derivatives, so steps cost no memory."""
     count, width = theta.shape

@@ -78,7 +78,7 @@ def _largest(values: Array) -> Array:
     return values.max()
 
 
-@partial(compiled, static=("size",))
+@partial(compiled, statics=1)
 def _errors(size: int, lines: Array, *arrays: Any) -> Array:
     """[comparison, (sum, largest)] of the errors."""
 

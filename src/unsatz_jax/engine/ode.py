@@ -3,7 +3,6 @@
 from functools import partial
 from typing import Any, NamedTuple
 
-import diffrax
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -109,7 +108,7 @@ def scales(y: Array) -> Array:
     return jnp.where(y == 0, jnp.where(least < jnp.inf, least, 1.0), jnp.abs(y))
 
 
-@partial(compiled, static=("shape",))
+@partial(compiled, statics=1)
 def _solve_run(shape: Shape, *arrays: Any) -> Any:
     """One run, leg by leg. Within a leg the inputs are constant, and nothing jumps."""
 
@@ -156,6 +155,8 @@ def _solve_leg(
     diffrax's solver, controller and interpolation are stepped by hand, because `diffeqsolve` calls back into
     Python to report errors, and so cannot be part of one kernel.
     """
+    import diffrax  # only here, since a kernel from the shelf needs none of it
+
     rtol, longest_step, max_steps = limits
     t0, t1 = row(times, first), row(times, last)
     span = t1 - t0

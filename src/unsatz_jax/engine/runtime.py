@@ -1,9 +1,7 @@
 """How the engine's functions are compiled, and the JAX settings under which they run."""
 
-import threading
-from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from enum import Enum
 from functools import partial, reduce
 from typing import Any, TypeVar
@@ -15,7 +13,7 @@ from jax import Array, lax
 from jax.experimental.xla_metadata import set_xla_metadata
 from jax.flatten_util import ravel_pytree
 
-from unsatz_jax.engine.clock import clock
+from unsatz_jax.engine.shelf import Kernel
 
 Result = TypeVar("Result")
 
@@ -45,12 +43,12 @@ def engine_settings() -> Iterator[None]:
         yield
 
 
-def compiled(function: Callable[..., Result], static: tuple[str, ...]) -> Callable[..., Result]:
+def compiled(function: Callable[..., Result], statics: int) -> Kernel[Result]:
     """`jit` for a function that runs tapes only inside `as_one_kernel`.
 
     Outside such a kernel, these options make jax 0.10 compute atan wrongly.
     """
-    return jax.jit(function, static_argnames=static, compiler_options=KERNEL_OPTIONS)
+    return Kernel(function, statics, KERNEL_OPTIONS)
 
 
 def as_one_kernel(function: Callable[..., Result], *args: Any, large: tuple[Array, ...] = ()) -> Result:
@@ -121,24 +119,12 @@ def _mapped(one: Callable[..., Any], design: Any, shared: Any, items: Any, count
     return design.layout.map(partial(one, design), shared, items, count, large)
 
 
-_STATIC = ("one", "design")
-KERNELS: dict[Layout, Callable[..., Any]] = {
-    Layout.SERIAL: compiled(_mapped, _STATIC),
-    Layout.WIDE: jax.jit(_mapped, static_argnames=_STATIC),
-}
-_compile_locks: defaultdict[Any, threading.Lock] = defaultdict(threading.Lock)
-_compiled: set[Any] = set()
+KERNELS = {Layout.SERIAL: compiled(_mapped, 2), Layout.WIDE: Kernel(_mapped, 2)}
 
 
 def launch(one: Callable[..., Result], design: Any, shared: Any, items: Any, count: int, *large: Any) -> Result:
     """Compile and run `one(design, shared, item, *large)` over items. A design is hashable, and has a `layout`."""
-    leaves, tree = jax.tree.flatten((shared, items, large))
-    signature = (one, design, jax.config.jax_default_device, tree, *map(np.shape, leaves))  # type: ignore[attr-defined]
-    # Threads that need a kernel wait for the one that is compiling it.
-    known = signature in _compiled
-    with nullcontext() if known else clock.stopped(), nullcontext() if known else _compile_locks[signature]:
-        results: Result = KERNELS[design.layout](one, design, shared, items, np.int32(count), *large)
-        _compiled.add(signature)
+    results: Result = KERNELS[design.layout](one, design, shared, items, np.int32(count), *large)
     return results
 
 

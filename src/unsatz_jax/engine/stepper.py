@@ -10,7 +10,6 @@ from enum import IntEnum
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-import diffrax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -18,6 +17,7 @@ from jax import Array, lax
 from unsatz_jax.engine.interpreter import Interpreter
 from unsatz_jax.engine.linear import factor, solve
 from unsatz_jax.engine.runtime import largest, row, set_row, when
+from unsatz_jax.engine.shelf import shelved
 from unsatz_jax.engine.tape import Section
 
 _MAX_STAGES = 7
@@ -50,6 +50,12 @@ class Method(NamedTuple):
 @cache
 def method(name: str) -> Method:
     """`Bosh3` or `Tsit5`, or `KenCarp4` for the implicit half of that pair."""
+    return shelved(("tableau", name), partial(_read_from_diffrax, name))  # importing it takes half a second
+
+
+def _read_from_diffrax(name: str) -> Method:
+    import diffrax
+
     solver = getattr(diffrax, name)
     tableau = solver.tableau.tableaus[1] if name == "KenCarp4" else solver.tableau
     stages = tableau.num_stages

@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array, lax
 
 from unsatz_jax.engine.runtime import KERNEL_OPTIONS, Layout
+from unsatz_jax.engine.shelf import Kernel
 from unsatz_jax.enso.curves import Curves, curve_scores, segment_curves
 from unsatz_jax.enso.events import COUNTED_YEARS, Peaks, count_scores, diversity, event_counts, peaks
 from unsatz_jax.enso.observations import LEADS, RECORD_MONTHS, TRAINING_MONTHS, Observations
@@ -128,7 +129,7 @@ def score_one(runs: Runs, truth: Truth) -> tuple[Scores, Evidence]:
     return scores, Evidence(segments, observed, counts, found, whole)
 
 
-_score_alone = jax.jit(score_one, compiler_options=KERNEL_OPTIONS)
+_score_alone = Kernel(score_one, 0, KERNEL_OPTIONS)
 
 
 @jax.jit
