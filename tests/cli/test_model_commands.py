@@ -64,6 +64,7 @@ def test_play_resumes_after_an_outage_and_is_judged(unsatz, provider, status):
     for episode in json.loads(out)["episodes"]:
         assert (episode["status"], episode["failure_labels"]) == ("outage", [])
         assert "Try tomorrow." in episode["message"]
+    assert [row["f1_percent"] for row in json.loads(out)["summary"]] == [None, None]
 
     provider.status = 200
     code, out, _ = unsatz(f"{line} --judge openai-api/local/judge")

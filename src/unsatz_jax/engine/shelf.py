@@ -100,7 +100,8 @@ class Kernel(Generic[Result]):
             # A kernel that came from JAX's cache loses its code when saved again. Under a new name, it cannot.
             function.__name__ = f"kernel_{secrets.token_hex(8)}"
             name = self._function.__module__, self._function.__qualname__
-            stored = shelved((name, device.id, key), lambda: serialize(fresh()))
+            code, takes, gives = shelved((name, device.id, key), lambda: serialize(fresh()))
             if not fresh.cache_info().currsize:
-                return deserialize_and_load(*stored, backend=device.client, execution_devices=[device])
+                loaded: Callable[..., Result] = deserialize_and_load(code, takes, gives, device.client, [device])
+                return loaded
         return fresh()  # type: ignore[no-any-return]

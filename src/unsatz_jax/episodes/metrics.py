@@ -52,7 +52,7 @@ def balanced_rate(outcomes: Sequence[bool | None], worlds: Sequence[Hashable]) -
         return None
     weights, count = _balanced(worlds)
     share = round(fmean(list(map(bool, outcomes)), weights), 12)  # so that equal rates tie
-    return Rate.counted(share * count, count)  # type: ignore[arg-type]
+    return Rate.counted(share * count, count)
 
 
 @dataclass(frozen=True)
@@ -93,9 +93,11 @@ def summarise(results: Iterable[Result]) -> list[Summary]:
     for key in sorted(groups, key=str):
         group = groups[key]
         beyond = [result.extrapolation_ps for result in group if result.extrapolation_ps is not None]
-        failed = ["F1" in result.failure_labels for result in group if not result.weak_success]
+        failed = [
+            "F1" in result.failure_labels for result in group if not result.weak_success and result.status != "outage"
+        ]
         rates = (Rate.of([getattr(r, name) for r in group]) for name in ("weak_success", "strict_success", "same_form"))
-        counts = len(group), sum(result.status == "unfinished" for result in group)
+        counts = len(group), sum(result.status in ("unfinished", "outage") for result in group)
         scores = fmean(result.ps for result in group), fmean(beyond) if beyond else None
         summaries.append(Summary(*key, *counts, *scores, *rates, 100 * fmean(failed) if failed else None))  # type: ignore[call-arg]
     return summaries

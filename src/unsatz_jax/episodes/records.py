@@ -1,7 +1,8 @@
 """Saved episodes as they were recorded, for judges and reports. No finished one is played again."""
 
+import json
 from collections.abc import Iterable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
 from pathlib import Path
@@ -16,6 +17,8 @@ from unsatz_jax.episodes.result import Result
 from unsatz_jax.episodes.transcript import Transcript, transcripts_in
 from unsatz_jax.errors import DataError
 from unsatz_jax.worlds.card import first_problem
+
+_RESULT, _USAGE = TypeAdapter(Result), TypeAdapter(Usage)
 
 
 @dataclass(frozen=True)
@@ -50,8 +53,8 @@ def recorded(transcript: Transcript) -> Recorded:
 
     result = transcript.recorded_result() or transcript.episode().result()
     try:
-        TypeAdapter(Result).validate_python({f.name: getattr(result, f.name) for f in fields(Result)})
-        usages = list(map(TypeAdapter(Usage).validate_python, of("usage")))
+        _RESULT.validate_json(json.dumps(vars(result)), strict=True)
+        usages = list(map(_USAGE.validate_python, of("usage")))
         judgement = Judgement.model_validate(of("judgement")[-1]) if of("judgement") else None
     except ValidationError as error:
         raise DataError(f"{transcript.path}: {first_problem(error)}") from None

@@ -56,16 +56,13 @@ def _comparable(terms: Terms) -> Terms:
 
 
 def _checked(record: Recorded, world: World) -> Recorded:
-    """A result that was edited must not move a figure unnoticed, as "false" in quotation marks would."""
+    """A result that was edited must not move a figure unnoticed."""
     result = record.result
     sound = {
         "twin": result.twin == world.twin,
-        "ps": isinstance(result.ps, int | float) and 0 <= result.ps <= 1,
-        "extrapolation_ps": isinstance(beyond := result.extrapolation_ps or 0, int | float) and 0 <= beyond <= 1,
-        "attempts": isinstance(result.attempts, int) and 0 <= result.attempts <= len(record.turns) + MAX_BUDGET,
-        "weak_success": isinstance(result.weak_success, bool),
-        "strict_success": isinstance(result.strict_success, bool | None),
-        "same_form": isinstance(result.same_form, bool | None),
+        "ps": 0 <= result.ps <= 1,
+        "extrapolation_ps": 0 <= (result.extrapolation_ps or 0) <= 1,
+        "attempts": 0 <= result.attempts <= len(record.turns) + MAX_BUDGET,
         "cost": not record.usage or 0 <= (record.usage.cost or 0) < math.inf,
     }
     for name in (name for name in sound if not sound[name]):
