@@ -32,3 +32,11 @@ def law(random):
         f"output y = {expression(random, ['a', 'b', 'c', 'x', 'shared'], 3)}\n"
         f"shared = {expression(random, ['a', 'b', 'x'], 1)}"
     )
+
+
+def damaged(random, text, pieces):
+    """The text with a few of the pieces written over it."""
+    for _ in range(random.randint(1, 3)):
+        at = random.randrange(len(text) + 1)
+        text = text[:at] + random.choice(pieces) + text[at + random.randint(0, 4) :]
+    return text

@@ -128,8 +128,9 @@ def test_members_that_leave_the_scale_do_no_harm(scale, bounds):
     ("program", "options", "cause"),
     [
         ("x(0) = 1; x' = -x", {"sd": {"x": 1}}, "needs an SDE"),
-        ("dy = dW_y", {}, "no column measures"),
+        ("dy = dW_y", {}, "no column with values is named after y"),
         ("dx = dW_x", {}, "but how well"),
+        ("dx = dW_x; dh = dW_h", {"sd": {"x": 1, "h": 1}}, "no column measures h"),
         ("dx = dW_x", {"sd": {"x": 0}}, "positive number"),
         ("dx = dW_x", {"sd": {"xx": 1}}, "no state or output xx"),
         ("dx = dW_x", {"sd": {"x": 1}, "members": 1}, "--members"),

@@ -57,6 +57,14 @@ def test_score_writes_rows_json_and_a_picture(unsatz):
     assert [(row["rank"], row["sse"] is None) for row in rows] == [(1, False), (2, False), (None, True)]
 
 
+@pytest.mark.parametrize("command", ["fit", "fit --json", "score", "score --json"])
+def test_columns_that_are_not_compared_are_named(unsatz, command):
+    Path("two.uz").write_text("input x; param a, b; output y = a + b*x; output speed = b; output z = a")
+    Path("two.csv").write_text("x,y,sped,,z,batch\n0,1,2,5,,7\n1,3,2.1,6,,7\n2,5,1.9,7,,7\n")
+    code, out, err = unsatz(f"{command} two.uz two.csv")
+    assert code == 0 and "Columns not compared: sped, z, column 4 (no name)." in (err if "json" in command else out)
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
@@ -69,6 +77,9 @@ def test_score_writes_rows_json_and_a_picture(unsatz):
         ("simulate line.uz --at points.csv --set a=one", "takes numbers"),
         ("simulate line.uz --at points.csv --out points.csv", "is an input"),
         ("score points.csv points.csv", "not JSON Lines"),
+        ("score line.uz points.csv --map y=height --map z=g", "no state, output or input z"),
+        ("discover absent.csv --out points.csv/found.uz", "cannot write"),
+        ("budget pendulum --stored --report points.csv/budget.html", "cannot write"),
         ("score line.uz points.csv --map y=height --out points.csv/ranking.csv", "cannot write"),
     ],
 )

@@ -1,8 +1,12 @@
+import random
+
 import numpy as np
 import pandas as pd
 import pytest
+from random_programs import damaged
 
 from unsatz_jax import DataError
+from unsatz_jax.data.dataset import Dataset
 from unsatz_jax.data.tables import load_table, numbers, write_csv
 
 CLEAN = {"t": [0, 1.5, 3], "x": [0.1, np.nan, -2e-3]}
@@ -50,7 +54,8 @@ def test_tables_as_people_save_them_equal_the_clean_one(tmp_path, text):
         ("t,x\n0,1,5\n1,2,5\n", "line 2: there are more cells"),
         ("0,1\n1,2\n", "Put a header"),
         ("t,x,x\n0,1,2\n", "two columns are named x"),
-        ("t,x\n2024-01-05,1\n", "dates"),
+        ("t,x\n2024-01-05,1\n", "Only the time column may hold dates"),
+        ("t,x\n08:30,1\n", "Give times as numbers"),
         ("t,x\n", "no rows"),
         ("t x y\n0 1 2\n1   3\n", "line 3 has 2 cells"),
         ('t,x,note\n0,1,ok\n1,2,"odd\n2,3,ok\n', "line 3: a quotation mark"),
@@ -65,6 +70,37 @@ def test_tables_as_people_save_them_equal_the_clean_one(tmp_path, text):
 def test_what_is_ambiguous_or_wrong_is_named(tmp_path, text, cause):
     with pytest.raises(DataError, match=cause):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "sample name,growth medium,cell count\nblank,water,\nwt,broth,12\n",
+        "sample name,growth medium,cell count\nblank,water,lost\nwt,broth,12\n",
+        "Plate one\nsample name;growth medium;cell count\nblank;water;\nwt;broth;12\n",
+    ],
+)
+def test_a_row_of_words_is_not_taken_for_the_header(tmp_path, text):
+    (tmp_path / "table.csv").write_text(text)
+    assert load_table(tmp_path / "table.csv")["sample name"].tolist() == ["blank", "wt"]
+
+
+def test_a_damaged_table_raises_only_our_own_error(tmp_path):
+    chance, path, refused = random.Random(0), tmp_path / "table.csv", 0
+    texts = [
+        "experiment,t,x\na,0,1.5\na,1,\nb,0,2\n",
+        "Title\nDate;x\n30.01.2024;1,5\n31.01.2024 08:00;2\n",
+        "t x\n0 1\n1 2",
+    ]
+    pieces = [*',;\t|"# \n\r\0-./:(٣²', "NA", "1e999", "2024-02-30", "Jan 2024", "25:61", "Total", "x", "0000", ""]
+    for _ in range(600):
+        path.write_text(damaged(chance, chance.choice(texts), pieces), encoding="utf-8")
+        try:
+            dataset = Dataset(path)
+            assert np.isfinite(dataset.times).all() and len(dataset.values(dataset.columns.find("x", "--map")))
+        except DataError:
+            refused += 1
+    assert 100 < refused < 550
 
 
 @pytest.mark.parametrize("suffix", ["xlsx", "parquet"])

@@ -2,7 +2,7 @@ import math
 import random
 
 import pytest
-from random_programs import expression, law
+from random_programs import damaged, expression, law
 
 from unsatz_jax import ProgramError, parse
 from unsatz_jax.language.expression import evaluate
@@ -31,6 +31,10 @@ def value_of(text, **values):
         ("atan2(1, 0) - π/2 + arccos(1) + ln(1)", 0),
         ("where(x ≥ 3, 1, log(-1))", 1),
         ("2 × x − 1", 5),
+        ("−x²", -9),
+        ("2·x⁻¹ + (x + 1)²", 16 + 2 / 3),
+        ("1.5×10⁻³", 0.0015),
+        ("2^x²", 512),
     ],
 )
 def test_expressions_mean_what_they_do_in_mathematics(text, expected):
@@ -42,8 +46,18 @@ def test_statements_come_in_any_order_and_continue_inside_brackets():
     assert scrambled == parse("param k in [0, inf]; x(0) = 1; rate = -k; x' = rate*x")
 
 
-def test_a_pasted_program_is_read():
-    assert parse("\ufeff```uz\nparam β\nS′ = −β·S\n```\n") == parse("param β; S' = -β*S")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff```uz\nparam β in [0, inf]\nS′ = −β·S²\n```\n",
+        "Sure :) Try:\n\n```python\nparam β ∈ [0, ∞]\ndS/dt = –β×S²\n```\nThen (1) run\n```bash\nunsatz fit\n```",
+        "First\n~~~\nparam β in [0, inf]\n~~~\nand then\n~~~\nS' = -β*S^2\n~~~",
+        "param 𝛽 in [0, inf]\n𝑑𝑆/𝑑𝑡 ＝ −𝛽⋅𝑆²\n```\n",
+        "Cut short:\n```\nparam β in [0, inf]; S' = -β*S^2",
+    ],
+)
+def test_a_pasted_program_is_read(text):
+    assert parse(text) == parse("param β in [0, inf]; S' = -β*S^2")
 
 
 def test_a_clause_covers_the_names_before_it():
@@ -76,7 +90,13 @@ def test_d_name_is_an_equation_only_with_a_differential():
         ("x' = expp(x)", 1, 6, "Did you mean exp?"),
         ("x' = atan2(x)", 1, 6, "takes 2"),
         ("x'' = -x", 1, 3, "only first derivatives"),
-        ("x' = x²", 1, 7, "write powers with ^"),
+        ("x' = x²^3", 1, 8, "unexpected"),
+        ("x' = xⁿ", 1, 6, "Write a power as x^n"),
+        ("x' = sin²(x)", 1, 10, "sin(x)^2"),
+        ("x' = √x", 1, 6, "sqrt(x)"),
+        ("x' = \\beta*x", 1, 6, "not LaTeX"),
+        ("d²x/dt² = -x", 1, 2, "only first derivatives"),
+        ("Try (this:\n```\nx' = k\n```", 3, 6, "k is not declared"),
         ("x' = x < 1", 1, 8, "where(a < b, x, y)"),
         ("x' = where(x, 1, 2)", 1, 6, "comparison"),
         ("output y = t", 1, 12, "input t"),
@@ -167,13 +187,22 @@ def test_programs_print_as_text_that_parses_to_the_same(examples):
 
 def test_damaged_text_raises_only_our_own_error(examples):
     chance, texts = random.Random(1), [path.read_text() for path in sorted(examples.glob("*.uz"))]
-    pieces = [*"()[],;='^*/+-<#\n \0²é", "dt", "dW_a", "in", "param", "inf", "1e999", "t", "observe", "where("]
+    pieces = [
+        *"()[],;='^*/+-<#\n \0²⁻é∞∈",
+        "\n```\n",
+        "dt",
+        "dW_a",
+        "in",
+        "param",
+        "inf",
+        "1e999",
+        "t",
+        "observe",
+        "where(",
+    ]
     refused = 0
     for _ in range(1500):
-        text = chance.choice(texts)
-        for _ in range(chance.randint(1, 3)):
-            at = chance.randrange(len(text))
-            text = text[:at] + chance.choice(pieces) + text[at + chance.randint(0, 4) :]
+        text = damaged(chance, chance.choice(texts), pieces)
         try:
             program = parse(text)
         except ProgramError:

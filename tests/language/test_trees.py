@@ -1,4 +1,6 @@
 import math
+import random
+from contextlib import suppress
 from functools import reduce
 
 import pytest
@@ -60,3 +62,23 @@ def test_definitions_that_double_are_refused_as_a_tree():
     text = "input x; a0 = x\n" + "".join(f"a{i + 1} = a{i}*a{i}\n" for i in range(60)) + "output y = a60"
     with pytest.raises(uz.ProgramError, match="limit"):
         program_to_tree(uz.parse(text))
+
+
+def test_a_damaged_tree_raises_only_our_own_error():
+    chance, read = random.Random(0), 0
+    junk = [None, True, "", "x", "y", "²", [], {}, [[]], math.nan, -(10**400), 2, X, {"var": []}, "add", "power"]
+
+    def spoil(node):
+        if chance.random() < 0.06:
+            return chance.choice(junk)
+        if isinstance(node, dict):
+            return {key: spoil(value) for key, value in node.items() if chance.random() > 0.01}
+        return [spoil(item) for item in node] if isinstance(node, list) else node
+
+    tree = program_to_tree(uz.parse("input x; output y = 2*sin(x)^2 - 1/x"))
+    for _ in range(2000):
+        with suppress(uz.ProgramError):
+            program = program_from_tree(spoil(tree))
+            read += 1
+            assert program_from_tree(program_to_tree(program)) == program
+    assert 100 < read < 1900

@@ -154,10 +154,7 @@ def _comparisons(program: Program, dataset: Dataset) -> dict[str, Observation]:
         raise DataError(f"{name} is observed, but has no column. Pass --map {name}=COLUMN. {columns.listing()}")
     compared = {c: declared.get(name, Observation(name)) for c, name in predicted.items() if dataset.has_values(c)}
     if not compared:
-        raise DataError(
-            f"nothing to compare: no column with values is named after {' or '.join(program.predicted[:10])}. "
-            f"Pass --map NAME=COLUMN. {columns.listing()}"
-        )
+        raise columns.nothing_to_compare(program)
     lacking = [observation.name for observation in compared.values() if observation.sd is None]
     if 0 < len(lacking) < len(compared) and not program.increments:
         raise DataError(f"some compared columns have a noise level, so all need one. Add: observe {lacking[0]} sd ...")
@@ -210,15 +207,12 @@ def _residuals(result: FitResult, binding: Binding, rows: Rows, readouts: Floats
 
 def _notes(result: FitResult, binding: Binding, solution: Solution | None = None) -> Iterator[str]:
     dataset, program = result.dataset, result.program
-    columns = dataset.columns
     if binding.first_states and not program.increments:
         yield (
             f"The initial values of {', '.join(binding.first_states)} come from each experiment's first row, "
             "and are taken as exact. If that row is noisy, fit them, or the standard errors will be too small."
         )
-    used = {*columns.match(program).values(), columns.time, columns.by, columns.weights}
-    if unused := [c for c in columns.headers if c not in used and dataset.varies(c)]:
-        yield f"Columns not used: {', '.join(unused[:20])}."
+    yield from dataset.notes([program], result.compared.values())
     if binding.dropped:
         yield f"{binding.dropped} row(s) lack an input and were left out."
     if program.states and dataset.has_repeated_times():

@@ -6,12 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from unsatz_jax.analysis.simulate import simulate
+from unsatz_jax.analysis.simulate import simulate_dataset
 from unsatz_jax.analysis.statistics import Status
 from unsatz_jax.data.dataset import Dataset
 from unsatz_jax.data.files import for_json
 from unsatz_jax.data.tables import TableLike, load_table
 from unsatz_jax.errors import DataError
+from unsatz_jax.language.notebook import card
 from unsatz_jax.language.program import Program
 
 
@@ -74,12 +75,11 @@ class FitResult:
         def present(column: str | None) -> str | None:
             return column if column in table else None
 
-        runs = Dataset(table, by=present(columns.by)).run_names
-        params = {key: value for key, value in self.params.items() if key.partition("[")[2][:-1] in ("", *runs)}
         rename = {name: column for name, column in columns.renamed.items() if column in table}
-        return simulate(
-            program, table, params=params, time=present(columns.time), by=present(columns.by), rename=rename
-        )
+        new = Dataset(table, time=present(columns.time), by=present(columns.by), rename=rename, like=self.dataset)
+        runs = ("", *new.run_names)
+        params = {key: value for key, value in self.params.items() if key.partition("[")[2][:-1] in runs}
+        return simulate_dataset(program, new, table, params)
 
     def _with_fitted_start(self, table: pd.DataFrame) -> Program:
         """For a table of bare times, the program with the initial values that the fit took from the data."""
@@ -118,6 +118,8 @@ class FitResult:
         return "\n".join([self.comparison(), self.summary(), *table, *self.notes])
 
     def _repr_html_(self) -> str:
-        from html import escape
-
-        return f"<pre>{escape(str(self))}</pre>"
+        rows = [
+            [str(name), f"{value:.7g}", f"{error:.3g}", remark]
+            for name, value, error, remark in self.table().itertuples()
+        ]
+        return card(self.summary(), [["parameter", "value", "stderr", ""], *rows], [self.comparison(), *self.notes])

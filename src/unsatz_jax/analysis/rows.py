@@ -39,6 +39,8 @@ def result_frame(
     columns, found, rows = dataset.columns, dataset.columns.match(program), len(dataset.table)
     numeric = [*([columns.time] if program.states else []), *(found[v.name] for v in program.inputs)]
     leading: dict[Any, Any] = {name: dataset.values(name) for name in numeric}
+    if columns.time in leading and dataset.dates is not None:
+        leading[columns.time] = dataset.table[columns.time].to_numpy()
     if columns.by and columns.by not in leading:
         leading = {columns.by: dataset.table[columns.by].to_numpy()} | leading
     if (paths := len(next(iter(results.values()))) // rows) > 1:

@@ -1,10 +1,10 @@
 """Fit many programs to one table, and rank them."""
 
 import hashlib
-import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -15,12 +15,13 @@ from unsatz_jax.analysis.cluster import KILLER, ClusterLike, capacity_of, connec
 from unsatz_jax.analysis.fit import fit_comparing
 from unsatz_jax.analysis.fit_result import FitResult
 from unsatz_jax.analysis.options import check_effort
+from unsatz_jax.analysis.ranking import Ranking, rank, write_ranking
 from unsatz_jax.analysis.scorer import Score, Scorer, without_noise
 from unsatz_jax.data.dataset import ColumnScaling, Dataset, Target
-from unsatz_jax.data.files import PathLike
+from unsatz_jax.data.files import PathLike, is_stream
 from unsatz_jax.data.journal import Journal
-from unsatz_jax.data.programs import Entry, ProgramsLike, load_entries
-from unsatz_jax.data.tables import TableLike, write_csv
+from unsatz_jax.data.programs import ProgramsLike, load_entries
+from unsatz_jax.data.tables import TableLike
 from unsatz_jax.engine.batch import in_chunks, on_idle_worker, share_out
 from unsatz_jax.engine.kernels import available_workers
 from unsatz_jax.engine.runtime import Layout
@@ -47,7 +48,7 @@ def score(
     layout: str | None = None,
     cluster: ClusterLike = None,
     progress: Callable[[int, int], None] | None = None,
-) -> pd.DataFrame:
+) -> Ranking:
     """Fit every program to the same cells, and rank them by BIC.
 
     Args:
@@ -67,25 +68,24 @@ def score(
 
     Returns:
         A row for each program, best first, with the columns `rank`, `id`, `status`, `sse`, `bic`, `n`, `k`,
-        `params` and `message`. `attrs["targets"]` lists the compared columns.
+        `params` and `message`. `attrs["targets"]` lists the compared columns, and `attrs["notes"]` names the others.
     """
     check_effort(starts, seed)
     if layout not in (None, *(option.value for option in Layout)):
         raise DataError(f"the layout is serial or wide, not {layout}")
     entries = load_entries(programs)
-    dataset, held_out = (
-        None if table is None else Dataset(table, time=time, by=by, rename=rename, weights=weights, scale=scale)
-        for table in (data, test)
-    )
-    assert dataset is not None
+    read = partial(Dataset, time=time, by=by, rename=rename, weights=weights, scale=scale)
+    dataset = read(data)
+    held_out = None if test is None else read(test, like=dataset)
     parsed = {entry.source: _parsed(entry.source) for entry in entries if entry.fault is None}
     readable = [p for entry in entries if isinstance(p := parsed.get(entry.source), Program)]
+    dataset.columns.check_renamed(*readable)
     scorer = Scorer(dataset, held_out, _choose_targets(readable, dataset, targets, log), starts, seed)
     scorer.check_data(readable)
 
     scores = {source: outcome for source, outcome in parsed.items() if isinstance(outcome, Score)}
     journal, keys = None, {}
-    if out is not None:
+    if out is not None and not is_stream(out):
         journal, job = Journal(out), f"{version('unsatz-jax')}{scorer.fingerprint()}"
         keys = {source: hashlib.sha256(f"{job}{source}".encode(errors="replace")).hexdigest() for source in parsed}
         saved = journal.open()
@@ -103,10 +103,12 @@ def score(
         scores |= finished
         report(len(scores), len(parsed))
 
-    ranking = _rank(entries, scores, with_test=held_out is not None)
+    ranking = rank(entries, scores, with_test=held_out is not None)
     ranking.attrs["targets"] = [target.column for target in scorer.targets]
+    ranking.attrs["notes"] = dataset.notes(readable, ranking.attrs["targets"])
+    if out is not None:
+        write_ranking(ranking, out)
     if journal:
-        write_csv(_for_csv(ranking), out)
         journal.discard()
     return ranking
 
@@ -151,11 +153,6 @@ def refit(
     return fit_comparing(program, dataset, compared, first_start=np.array(list(best["params"].values())))
 
 
-def _for_csv(ranking: pd.DataFrame) -> pd.DataFrame:
-    """The ranking with its parameters as JSON objects."""
-    return ranking.assign(params=[json.dumps(params, ensure_ascii=False) for params in ranking["params"]])
-
-
 def _parsed(source: Program | str) -> Program | Score:
     try:
         return source if isinstance(source, Program) else parse(source)
@@ -178,24 +175,9 @@ def _choose_targets(
         votes = Counter(frozenset(filter(dataset.has_values, columns.predicted(program))) for program in programs)
         votes.pop(frozenset(), None)
         if programs and not votes:
-            raise DataError(
-                "nothing to compare: no program has a state or an output that is named after a column. "
-                f"Pass --map NAME=COLUMN. {columns.listing()}"
-            )
+            raise columns.nothing_to_compare(*programs)
         chosen = set(min(votes, key=lambda s: (-votes[s], -len(s), sorted(s)), default=()))
     logged = resolved(log, "--log")
     if chosen and logged - chosen:
         raise DataError(f"--log: {min(logged - chosen)} is not among the targets ({', '.join(sorted(chosen))})")
     return [Target(column, "log" if column in logged else None) for column in columns.headers if column in chosen]
-
-
-def _rank(entries: list[Entry], scores: Mapping[Program | str, Score], with_test: bool) -> pd.DataFrame:
-    rows: list[dict[str, Any]] = [
-        {"id": entry.id, **vars(Score("parse_error", message=entry.fault) if entry.fault else scores[entry.source])}
-        for entry in entries
-    ]
-    ranking = pd.DataFrame(rows).astype({"n": "Int64", "k": "Int64"}).sort_values(["bic", "id"], kind="stable")
-    ranking.attrs["best_position"] = int(ranking.index[0])
-    ranking = ranking.reset_index(drop=True)
-    ranking.insert(0, "rank", pd.Series(range(1, len(rows) + 1), dtype="Int64").where(ranking["status"] == "ok"))
-    return ranking if with_test else ranking.drop(columns="test_sse")

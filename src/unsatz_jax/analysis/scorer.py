@@ -1,10 +1,8 @@
 """The rules under which every program of a ranking is fitted and judged."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -44,11 +42,6 @@ class Scorer:
     starts: int
     seed: int
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A dataset's caches cannot be pickled, so a cluster's workers build it again from its table."""
-        makers = [dataset and _maker(dataset) for dataset in (self.dataset, self.held_out)]
-        return _rebuilt, (makers, self.dataset.spreads, self.targets, self.starts, self.seed)
-
     def fingerprint(self) -> str:
         tables = [dataset.fingerprint() for dataset in (self.dataset, self.held_out) if dataset]
         return repr((tables, self.targets, self.starts, self.seed))
@@ -58,7 +51,6 @@ class Scorer:
         if not self.targets:
             return
         for dataset in filter(None, (self.dataset, self.held_out)):
-            dataset.spreads = self.dataset.spreads
             try:
                 if not dataset.cells(self._targets_in(dataset))[2].any():
                     raise DataError("nothing to compare: the target columns are empty")
@@ -148,21 +140,6 @@ class Scorer:
             scores[i] = replace(scores[i], test_sse=solution.sse)
             if math.isnan(solution.sse):
                 scores[i] = scores[i].remarking(f"held-out data: {OUTCOMES[solution.fate][0]}")
-
-
-def _maker(dataset: Dataset) -> Callable[[], Dataset]:
-    columns = dataset.columns
-    return partial(
-        Dataset, dataset.table, time=columns.time, by=columns.by, rename=columns.renamed, weights=columns.weights,
-        scale=dataset.scale,
-    )  # fmt: skip
-
-
-def _rebuilt(makers: list[Any], spreads: dict[Target, float], *rules: Any) -> Scorer:
-    dataset, held_out = (make and make() for make in makers)
-    for each in filter(None, (dataset, held_out)):
-        each.spreads = spreads
-    return Scorer(dataset, held_out, *rules)
 
 
 def _fitted_value(params: dict[str, float], name: str, run: str | None, fitted_runs: list[str]) -> float:

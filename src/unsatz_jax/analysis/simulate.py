@@ -16,6 +16,7 @@ from unsatz_jax.errors import DataError
 from unsatz_jax.language.program import Program
 
 MAX_ROWS = 20_000_000
+_RTOL = 1e-9
 
 
 def simulate(
@@ -28,7 +29,7 @@ def simulate(
     paths: int = 1,
     dt: float | None = None,
     seed: int = 0,
-    rtol: float = 1e-9,
+    rtol: float = _RTOL,
     time: str | None = None,
     by: str | None = None,
     rename: Mapping[str, str] | None = None,
@@ -70,8 +71,15 @@ def simulate(
         dataset = Dataset(_grid(program, until, every, constant), constant=constant)
     else:
         dataset = Dataset(at, time=time, by=by, rename=rename, constant=constant)
-    _check_rows(len(dataset.table) * paths)
+    return simulate_dataset(program, dataset, at, values, paths=paths, dt=dt, seed=seed, rtol=rtol)
 
+
+def simulate_dataset(
+    program: Program, dataset: Dataset, at: TableLike | None, values: dict[str, float], *, paths: int = 1,
+    dt: float | None = None, seed: int = 0, rtol: float = _RTOL,
+) -> pd.DataFrame:  # fmt: skip
+    """`simulate`, once its options are checked and the table `at` is read."""
+    _check_rows(len(dataset.table) * paths)
     dataset.columns.check_renamed(program)
     program, run_values = with_run_values(program, values, dataset.run_names)
     binding = dataset.bind(program, ())

@@ -46,7 +46,7 @@ def smooth(
 
     Returns:
         For each row, its experiment, time and inputs, and the mean `x` and spread `x_sd` of each state and output.
-        `attrs` has the `observed` columns and the `lag`.
+        `attrs` has the `observed` columns, the `lag`, and `notes` that name the other columns.
     """
     program, sd, spread = load_program(program), dict(sd or {}), dict(spread or {})
     check_seed(seed)
@@ -58,11 +58,10 @@ def smooth(
     program, run_values = with_run_values(program, dict(params or {}), dataset.run_names)
     observed = {name: c for c, name in dataset.columns.predicted(program).items() if dataset.has_values(c)}
     if not observed:
-        raise DataError(
-            f"no column measures any of {', '.join(program.predicted)}. Pass --map NAME=COLUMN. "
-            + dataset.columns.listing()
-        )
+        raise dataset.columns.nothing_to_compare(program)
     _check_sizes("--sd", sd, list(program.predicted), "state or output", least=math.ulp(0))
+    for name in sorted(sd.keys() - observed.keys()):
+        raise DataError(f"--sd: no column measures {name}. Pass --map {name}=COLUMN. {dataset.columns.listing()}")
     _check_sizes("--spread", spread, [state.name for state in program.states], "state", least=0.0)
     if not (len(observed) < members <= MAX_MEMBERS and (lag is None or lag >= 0)):
         raise DataError(f"--members is between {len(observed) + 1} and {MAX_MEMBERS:,}, and --lag is zero or more")
@@ -86,7 +85,7 @@ def smooth(
         names += [name, f"{name}_sd_" if f"{name}_sd" in program.predicted else f"{name}_sd"]
     values = moments[np.argsort(binding.positions)].swapaxes(1, 2).reshape(len(moments), -1)
     frame = result_frame(program, dataset, data, dict(zip(names, values.T, strict=True)))
-    frame.attrs |= {"observed": observed, "lag": lag}
+    frame.attrs |= {"observed": observed, "lag": lag, "notes": dataset.notes([program], observed.values())}
     return frame
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from unsatz_jax.data.files import for_json, reporting
+from unsatz_jax.data.files import check_writable, for_json, reporting
 from unsatz_jax.errors import DataError
 
 
@@ -21,7 +21,7 @@ class Scale(StrEnum):
 
 ProgramFile = Annotated[Path, typer.Argument(metavar="PROGRAM", help="A .uz file.")]
 DataFile = Annotated[Path, typer.Argument(metavar="DATA", help="A table: CSV, TSV, Excel or Parquet.")]
-Time = Annotated[str | None, typer.Option(metavar="NAME", help="The time column, if not t or time.")]
+Time = Annotated[str | None, typer.Option(metavar="NAME", help="The time column, if not t, time or date.")]
 By = Annotated[str | None, typer.Option(metavar="NAME", help="The column that separates runs, if not experiment.")]
 Map = Annotated[list[str] | None, typer.Option("--map", metavar="NAME=COLUMN", help="The column that a name means.")]
 Weights = Annotated[str | None, typer.Option(metavar="NAME", help="A column that multiplies squared residuals.")]
@@ -65,11 +65,10 @@ def print_json(value: Any) -> None:
 
 
 def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:
-    """Refuse, before any work, to write over a folder or over what the command reads."""
+    """Refuse, before any work, an output that cannot be written or that the command also reads."""
     for output in filter(None, outputs):
+        check_writable(output)
         with reporting("write", output):
-            if output.is_dir():
-                raise DataError(f"cannot write {output}: it is a folder")
             if output.is_file() and any(source and source.exists() and output.samefile(source) for source in inputs):
                 raise DataError(f"{output} is an input of this command. Write the result to another file.")
 

@@ -1,8 +1,11 @@
 """Tables and progress in a terminal."""
 
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
+
+from unsatz_jax.data.blocks import Block, Code, Table
 
 
 def printable(text: str) -> str:
@@ -10,14 +13,26 @@ def printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
 
 
-def say(text: str) -> None:
-    print(*map(printable, text.split("\n")), sep="\n")
+def say(text: str, *, aside: bool = False) -> None:
+    """What is said `aside` goes to standard error."""
+    print(*map(printable, text.split("\n")), sep="\n", file=sys.stderr if aside else sys.stdout)
 
 
 def print_table(rows: list[list[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for cells in rows:
         print(printable("  ".join(map(str.ljust, cells, widths))).rstrip())
+
+
+def print_blocks(blocks: Iterable[Block]) -> None:
+    for place, block in enumerate(block for block in blocks if block[0]):
+        print(end="\n" * bool(place))
+        if isinstance(block, Table):
+            print_table(block.rows)
+        elif isinstance(block, Code):
+            say(block.text.rstrip())
+        else:
+            print(*map(printable, block.lines), sep="\n")
 
 
 @contextmanager

@@ -21,7 +21,5 @@ def equivalent(
     result = compare(first, second, seconds=seconds, tolerance=tolerance)
     if as_json:
         print_json(result.to_dict())
-        return
-    print(f"verdict: {result.verdict}\nsame_form: {str(result.same_form).lower()}\nreason: {result.reason}")
-    if result.witness:
-        print("witness:", ", ".join(f"{name} = {value!r}" for name, value in result.witness.items()))
+    else:
+        print(result)

@@ -1,7 +1,6 @@
 """`unsatz fit`"""
 
 import re
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -25,6 +24,7 @@ from unsatz_jax.cli.common import (
     print_json,
     use_compilation_cache,
 )
+from unsatz_jax.cli.display import say
 
 
 def fit(
@@ -51,9 +51,10 @@ def fit(
     options |= {"rename": pairs(rename, "--map"), "scale": scale.value, "dt": dt}
     results = fit_each(program, data, each, **options) if each else {"": fit(program, data, **options)}
     if not as_json:
-        print("\n\n".join(f"{each} {label}\n{result}" if each else str(result) for label, result in results.items()))
+        say("\n\n".join(f"{each} {label}\n{result}" if each else str(result) for label, result in results.items()))
     else:
-        print(next((r.comparison() for r in results.values() if r.compared), ""), file=sys.stderr)
+        remarks = (line for r in results.values() if r.compared for line in (r.comparison(), *r.notes))
+        say("\n".join(dict.fromkeys(remarks)), aside=True)
         print_json([{"group": label, **r.to_dict()} for label, r in results.items()] if each else results[""].to_dict())
     if plot:
         from unsatz_jax.report.figures import plot_fit

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import sys
 
 import typer
@@ -10,6 +11,7 @@ from unsatz_jax.cli import enso, worlds
 from unsatz_jax.cli.budget import budget
 from unsatz_jax.cli.check import check
 from unsatz_jax.cli.discover import baselines, discover
+from unsatz_jax.cli.display import say
 from unsatz_jax.cli.equivalent import equivalent
 from unsatz_jax.cli.fit import fit
 from unsatz_jax.cli.judge import judge
@@ -62,7 +64,16 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        app(arguments, prog_name="unsatz")
+        try:
+            app(arguments, prog_name="unsatz")
+        finally:
+            sys.stdout.flush()
     except UnsatzError as error:
-        print(f"error: {error}", file=sys.stderr)
+        say(f"error: {error}", aside=True)
         sys.exit(1 if isinstance(error, SimulationError) else 2)
+    except OSError as error:  # above all from standard output, which any print may find full or closed
+        if not isinstance(error, BrokenPipeError):
+            say(f"error: {error}", aside=True)
+        if sys.stdout is sys.__stdout__:  # or Python would fail again as it flushes on exit
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        sys.exit(2)

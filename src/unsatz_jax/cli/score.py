@@ -24,7 +24,7 @@ from unsatz_jax.cli.common import (
     print_json,
     use_compilation_cache,
 )
-from unsatz_jax.cli.display import printable, progress_bar
+from unsatz_jax.cli.display import printable, progress_bar, say
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,6 +56,7 @@ def score(
     """Fit many programs to one table, and rank them by BIC."""
     check_outputs([out, plot], [programs, data, test])
     use_compilation_cache(gpu=cluster is None)
+    from unsatz_jax.analysis.ranking import comparison
     from unsatz_jax.analysis.score import refit, score
 
     options: dict[str, Any] = {"time": time, "by": by, "weights": weights, "scale": scale.value}
@@ -69,7 +70,7 @@ def score(
     except KeyboardInterrupt:
         print("Interrupted. Run the same command to go on." if out else "Interrupted.", file=sys.stderr)
         raise typer.Exit(130) from None
-    print(f"compared: {', '.join(ranking.attrs['targets']) or 'nothing'}", file=sys.stderr if as_json else sys.stdout)
+    say("\n".join([comparison(ranking), *ranking.attrs["notes"]]), aside=as_json)
     if as_json:
         print_json(ranking.to_dict("records"))
     else:
@@ -84,8 +85,10 @@ def _show(ranking: "pd.DataFrame", top: int) -> None:
     from rich.console import Console
     from rich.table import Column, Table
 
+    from unsatz_jax.analysis.ranking import cell_text
+
     def text(value: object) -> str:
-        return printable(str(value)[:200])
+        return printable(cell_text(value)[:200])
 
     console = Console(markup=False, emoji=False, highlight=False)
     ranked, failed = ranking[ranking["status"] == "ok"], ranking[ranking["status"] != "ok"]
@@ -95,8 +98,7 @@ def _show(ranking: "pd.DataFrame", top: int) -> None:
         Column("rank", justify="right"), Column("id", overflow="fold", max_width=50), *headers, "params", box=None
     )
     for row in ranked.head(top).to_dict("records"):
-        params = " ".join(f"{name}={value:.3g}" for name, value in row["params"].items())
-        table.add_row(str(row["rank"]), text(row["id"]), *(f"{row[name]:.6g}" for name in figures), text(params))
+        table.add_row(*(text(row[name]) for name in ("rank", "id", *figures, "params")))
     if table.row_count:
         console.print(table)
     console.print(", ".join(f"{count} {status}" for status, count in ranking["status"].value_counts().items()))

@@ -1,6 +1,5 @@
 """`unsatz smooth`"""
 
-import sys
 from typing import Annotated
 
 import typer
@@ -19,6 +18,7 @@ from unsatz_jax.cli.common import (
     pairs,
     use_compilation_cache,
 )
+from unsatz_jax.cli.display import say
 
 
 def smooth(
@@ -54,5 +54,5 @@ def smooth(
         rename=pairs(rename, "--map"),
     )  # fmt: skip
     observed = ", ".join(n if n == c else f"{n} (column {c})" for n, c in table.attrs["observed"].items())
-    print(f"observed: {observed}; lag: {table.attrs['lag']} rows", file=sys.stderr)
+    say("\n".join([f"observed: {observed}; lag: {table.attrs['lag']} rows", *table.attrs["notes"]]), aside=True)
     print(write_csv(table, out) or "", end="")

@@ -43,6 +43,7 @@ class Columns:
             next((name for name in ("t", "time") if name in self.headers), None)
             or self._nearest("time")
             or next(iter(short), None)
+            or next(filter(None, map(self._nearest, ("date", "datetime", "timestamp"))), None)
         )
 
     def find(self, name: str, option: str) -> str:
@@ -71,10 +72,20 @@ class Columns:
             found = dict.fromkeys({"t", "time"}.intersection(inputs), self.time) | found
         return {name: found[name] for name in names if name in found}
 
-    def check_renamed(self, program: Program) -> None:
-        names = [*program.predicted, *(variable.name for variable in program.inputs)]
+    def check_renamed(self, *programs: Program) -> None:
+        if not (self.renamed and programs):
+            return
+        names = sorted({name for p in programs for name in (*p.predicted, *(variable.name for variable in p.inputs))})
+        subject = "the program has no" if len(programs) == 1 else "no program has a"
         for name in sorted(self.renamed.keys() - names):
-            raise DataError(f"--map: the program has no state, output or input {name}.{suggestion(name, names)}")
+            raise DataError(f"--map: {subject} state, output or input {name}.{suggestion(name, names)}")
+
+    def nothing_to_compare(self, *programs: Program) -> DataError:
+        names = list(dict.fromkeys(name for program in programs for name in program.predicted))
+        return DataError(
+            f"nothing to compare: no column with values is named after {' or '.join(names[:10])}. "
+            f"Pass --map {names[0]}=COLUMN. {self.listing()}"
+        )
 
     def predicted(self, program: Program) -> dict[str, str]:
         """The columns that a program predicts and does not also read, with its name for each."""

@@ -1,15 +1,17 @@
 """A table bound to programs: its runs, their inputs and initial values, and the cells to compare."""
 
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from unsatz_jax.data.columns import Columns
+from unsatz_jax.data.dates import read_dates
 from unsatz_jax.data.tables import TableLike, labels, load_table, numbers, place
 from unsatz_jax.engine.schedule import Flags, Floats, Integers, Rows
 from unsatz_jax.errors import DataError
@@ -54,8 +56,9 @@ class Dataset:
         weights: str | None = None,
         scale: ColumnScaling = "none",
         constant: Mapping[str, float] | None = None,
+        like: "Dataset | None" = None,
     ) -> None:
-        """`constant` adds columns that hold one value."""
+        """`constant` adds columns that hold one value. New data is `like` the fitted data in its spreads and clock."""
         self.table = load_table(table)
         for name, value in (constant or {}).items():
             self.table[name] = value
@@ -65,15 +68,72 @@ class Dataset:
             raise DataError(f"--scale is one of {', '.join(_SPREADS)}, not {scale}")
         self.columns = Columns(self.table.columns.tolist(), time, by, weights, rename or {})
         self.scale = scale
-        #: What divides each target's residuals. Held-out data takes these over from the fitted data.
-        self.spreads: dict[Target, float] = {}
-        self.values = lru_cache(maxsize=None)(lambda column: numbers(self.table, column))
+        self._like = like
+        #: What divides each target's residuals.
+        self.spreads: dict[Target, float] = like.spreads if like else {}
+        self.values = lru_cache(maxsize=None)(self._numbers)
         self._rows = lru_cache(maxsize=16)(self._build_rows)
         self.run: Integers = np.zeros(len(self.table), np.intp)
         self.run_names: list[str] = [""]
         if self.columns.by:
             self.run, names = pd.factorize(np.array(labels(self.table, self.columns.by), object))
             self.run_names = names.tolist()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The caches cannot be pickled, so a copy is built again from the table."""
+        columns = self.columns
+        build = partial(
+            Dataset, self.table, time=columns.time, by=columns.by, rename=columns.renamed, weights=columns.weights,
+            scale=self.scale, like=self._like,
+        )  # fmt: skip
+        return build, (), {"spreads": self.spreads}
+
+    @cached_property
+    def dates(self) -> "pd.Series[pd.Timestamp] | None":
+        """The time column, if it holds dates."""
+        return None if self.columns.time is None else read_dates(self.table, self.columns.time)
+
+    @cached_property
+    def origins(self) -> dict[str, pd.Timestamp]:
+        """For a table of dates, the moment at which t = 0 in each run."""
+        if self.dates is None:
+            return {}
+        fitted = self._like.origins if self._like else {}
+        if self._like and not fitted:
+            raise DataError(f"{self.columns.time} holds dates, but the fitted data's time is in numbers")
+        if len(fitted) == 1 and not self.columns.by:
+            return {"": next(iter(fitted.values()))}
+        return dict(zip(self.run_names, self.dates.groupby(self.run).min(), strict=True)) | fitted
+
+    def _numbers(self, column: str) -> Floats:
+        if column != self.columns.time or self.dates is None:
+            return numbers(self.table, column)
+        origins = pd.to_datetime([self.origins[name] for name in self.run_names], utc=True)
+        return np.asarray((pd.DatetimeIndex(self.dates) - origins[self.run]) / pd.Timedelta(days=1), float)
+
+    def notes(self, programs: Sequence[Program], compared: Collection[str]) -> list[str]:
+        """How dates were read, and each column that might have been meant for comparison and is not compared."""
+        columns, notes = self.columns, []
+        kinds = {(p.predicted, p.inputs, bool(p.states)): p for p in programs}.values()
+        found = [(program, columns.match(program)) for program in kinds]
+        read = {own.get(variable.name) for program, own in found for variable in program.inputs}
+        named = {column for _, own in found for column in own.values()}
+        with suppress(DataError):  # the programs that need the time say what is wrong with it
+            if (columns.time in read or any(program.states for program in kinds)) and self.origins:
+                first = self.origins[self.run_names[0]].isoformat(" ").removesuffix("+00:00").removesuffix(" 00:00:00")
+                since = first if len(self.run_names) == 1 else f"the first date of each {columns.by}"
+                notes.append(f"Time is in days since {since}.")
+        used = {*compared, *read, columns.time, columns.by, columns.weights}
+        unused = [c for c in columns.headers if c not in used and (c in named or self.varies(c))]
+        unused += [
+            f"column {i + 1} (no name)"
+            for i, header in enumerate(self.table.columns.tolist())
+            if i and not header and self.table.iloc[:, i].nunique() > 1
+        ]
+        if unused:
+            more = f" and {len(unused) - 40} more" * (len(unused) > 40)
+            notes.append(f"Columns not compared: {', '.join(unused[:40])}{more}.")
+        return notes
 
     def fingerprint(self) -> str:
         columns = self.columns

@@ -3,6 +3,7 @@
 import math
 import os
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -30,7 +31,8 @@ def needing(extra: str, job: str) -> Iterator[None]:
     try:
         yield
     except ImportError:
-        raise DataError(f'{job} needs an extra: in the checkout, run pip install ".[{extra}]"') from None
+        # This Python's pip reads the extra from the installed copy, wherever that came from.
+        raise DataError(f'{job} needs an extra. Run: "{sys.executable}" -m pip install "unsatz-jax[{extra}]"') from None
 
 
 @contextmanager
@@ -69,16 +71,40 @@ def read_text(path: PathLike, limit: int = -1) -> str:
         return file.read(limit)
 
 
+def is_stream(path: PathLike) -> bool:
+    """Whether it is a pipe or a device, which can be written to but not replaced."""
+    return Path(path).exists() and not Path(path).is_file()
+
+
+def _draft_of(target: Path) -> Path:
+    return target.with_name(f".{os.getpid()}.{target.name}")
+
+
+def check_writable(path: PathLike) -> None:
+    """Raise now what `replacing` would raise after the work. It leaves no trace."""
+    with reporting("write", path):
+        if Path(path).is_dir():
+            raise DataError(f"cannot write {path}: it is a folder")
+        if is_stream(path):
+            return
+        target = Path(os.path.realpath(path))
+        trial = next(folder for folder in target.parents if folder.exists()) / _draft_of(target).name
+        try:
+            trial.write_bytes(b"\n")  # an empty file would fit on a full disk
+        finally:
+            trial.unlink(missing_ok=True)
+
+
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """A path to write to, which then takes the place of `path`. A failure leaves the old file whole."""
     with reporting("write", path):
-        if Path(path).exists() and not Path(path).is_file():  # a pipe or a device cannot be replaced
+        if is_stream(path):
             yield Path(path)
             return
-        target = Path(path).resolve()
+        target = Path(os.path.realpath(path))
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".{os.getpid()}.{target.name}")
+        draft = _draft_of(target)
         try:
             yield draft
             with suppress(OSError):  # the file may be new, or its file system may have no permissions

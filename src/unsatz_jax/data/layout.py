@@ -15,6 +15,13 @@ from unsatz_jax.errors import DataError
 LINE = "line"
 MISSING = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "-", "--", "–", "—", ".", "?")
 NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+−]?\d+)?")
+#: What starts like a date: 2024-01-31, 2024-01, 31/1/24, 31 Jan 2024, January 31, 2024 or Jan 2024.
+DATE = re.compile(
+    r"(\d{1,4}([-/.])\d\d?\2\d{1,4}|\d{4}[-/]\d\d?|(\d{1,4}(st|nd|rd|th)?[-/. ]{1,2})?"
+    r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}[-/., ]{1,2}(\d\d?(st|nd|rd|th)?[-/, ]{1,2})?\d{2,4})"
+    r"([T, ]{1,2}\d\d?:.*)?",
+    re.IGNORECASE,
+)
 
 _HEAD = 100  # the lines that decide the delimiter and the header
 _SUMMARY = re.compile(r"(grand )?totals?:?|sum|mean|average|median", re.IGNORECASE)
@@ -129,16 +136,22 @@ def _header_position(head: list[Record]) -> int:
             f"line {head[0].line} holds numbers. Put a header of column names above it, each with a letter."
         )
     usual = Counter(len(record.cells) for record in head[first:]).most_common(1)[0][0]
+    # The first column needs no name, since it may be an index.
+    numeric = {j for record in head[first:] for j, cell in enumerate(record.cells) if j and NUMBER.fullmatch(cell)}
+    is_text = 2 * sum(bool(NUMBER.fullmatch(c) or DATE.fullmatch(c)) for c in head[first].cells) <= head[first].width
 
     def merit(i: int) -> tuple[bool, ...]:
         cells = head[i].cells
         return (
             sum(map(bool, cells)) > (usual > 1) and len(cells) >= usual,
+            not any(map(DATE.fullmatch, cells)),
             is_words(head[i]) and not any(cell[:1] in ("(", "[") for cell in cells),
             len(cells) == usual,
-            any(cell.lower() in ("t", "time", "experiment") for cell in cells),
+            any(cell.lower() in ("t", "time", "date", "experiment") for cell in cells),
+            all(cell for j, cell in enumerate(cells) if j in numeric),
             head[first].line - head[i].line == first - i,  # no blank line before the data
-            not any(" " in cell for cell in cells),
+            # Above numbers, spaces suggest a title. Among text, the lines below the first may well be data.
+            is_text or not any(" " in cell for cell in cells),
         )
 
     return max(candidates, key=merit)

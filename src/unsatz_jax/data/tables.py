@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from unsatz_jax.data.files import PathLike, decoding, naming, read_text, replacing
-from unsatz_jax.data.layout import LINE, MISSING, NUMBER, Ambiguous, Record, table_from_records, table_from_text
+from unsatz_jax.data.layout import DATE, LINE, MISSING, NUMBER, Ambiguous, Record, table_from_records, table_from_text
 from unsatz_jax.engine.schedule import Floats
 from unsatz_jax.errors import DataError
 
@@ -23,7 +23,9 @@ def load_table(table: TableLike) -> pd.DataFrame:
     suffix = Path(table).suffix.lower()
     if suffix == ".parquet":
         return _with_named_columns(_read_binary(table, pd.read_parquet))
-    content = _read_binary(table, _read_sheet) if suffix == ".xlsx" else read_text(table)
+    if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
+        raise DataError(f"cannot read {table}: save it as .xlsx or .csv")
+    content = _read_binary(table, _read_sheet) if suffix in (".xlsx", ".xlsm") else read_text(table)
     with naming(table):
         if isinstance(content, str):
             return table_from_text(content)
@@ -52,7 +54,7 @@ def place(table: pd.DataFrame, position: int) -> str:
     return f"{LINE if table.index.name == LINE else 'row'} {table.index[position]}"
 
 
-def _column(table: pd.DataFrame, name: str) -> "pd.Series[Any]":
+def column_of(table: pd.DataFrame, name: str) -> "pd.Series[Any]":
     if table.columns.tolist().count(name) > 1:
         raise DataError(f"two columns are named {name}. Rename or remove one.")
     return table[name]
@@ -60,7 +62,7 @@ def _column(table: pd.DataFrame, name: str) -> "pd.Series[Any]":
 
 def labels(table: pd.DataFrame, name: str) -> list[str]:
     """A column as text, which every row must have."""
-    column = _column(table, name)
+    column = column_of(table, name)
     texts = [str(cell).strip() for cell in column]
     for position in np.flatnonzero(column.isna().to_numpy() | (np.array(texts) == ""))[:1]:
         raise DataError(f"{place(table, position)} has no {name}. Fill that column on every row.")
@@ -69,7 +71,7 @@ def labels(table: pd.DataFrame, name: str) -> list[str]:
 
 def numbers(table: pd.DataFrame, name: str) -> Floats:
     """A column as floats, with NaN for a missing value."""
-    column = _column(table, name)
+    column = column_of(table, name)
     if pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_complex_dtype(column):
         values = column.to_numpy(dtype=float, na_value=np.nan)
     else:
@@ -77,10 +79,12 @@ def numbers(table: pd.DataFrame, name: str) -> Floats:
     for position in np.flatnonzero(np.isinf(values))[:1]:
         cell = str(column.iloc[position])
         cure = "Correct it, or leave the cell empty."
-        if re.fullmatch(r"[-+−]?[\d.,' \u00a0\u202f]+", cell):
+        if DATE.fullmatch(cell):
+            cure = "Only the time column may hold dates, and then on every row."
+        elif re.fullmatch(r"[-+−]?[\d.,' \u00a0\u202f]+", cell):
             cure = "Use one decimal mark throughout, and no thousands separator."
-        elif re.match(r"\d+[-/:]\d+", cell):
-            cure = "Give dates and times as numbers, such as days since the start."
+        elif re.match(r"\d+(:\d| days )", cell):
+            cure = "Give times as numbers, such as hours since the start, or with their dates, as in 2024-01-31 08:30."
         raise DataError(
             f"{place(table, position)}, column {name}: {cell[:40]!r} is not plainly a finite number. {cure}"
         )
@@ -100,7 +104,10 @@ def write_csv(frame: pd.DataFrame, path: PathLike | None) -> str | None:
     """Write a table, or with no path return it. Text that a spreadsheet would run as a formula gets a leading '."""
 
     def inert(cell: Any) -> Any:
-        runs = isinstance(cell, str) and cell.lstrip(" ").startswith(tuple("=+-@\t\r\n"))
+        if not isinstance(cell, str):
+            return cell
+        cell = cell.replace("\r\n", "\n").replace("\r", "\n")  # a lone \r is not quoted, and would start a row
+        runs = cell.lstrip(" ").startswith(tuple("=+-@\t\n"))
         return f"'{cell}" if runs and not NUMBER.fullmatch(cell) else cell
 
     frame = frame.rename(columns=inert)

@@ -25,6 +25,7 @@ _FORMS = {
     "equal": "%s = %s",
     "not_equal": r"%s \ne %s",
 }
+_LOWER_DIGITS = str.maketrans("₀₁₂₃₄₅₆₇₈₉", "0123456789")
 _NAMES = {"log": r"\ln", "log2": r"\log_2", "log10": r"\log_{10}", "minimum": r"\min", "maximum": r"\max"}
 
 
@@ -45,7 +46,7 @@ def _tex(expression: Expression, needed: Binding = Binding.SUM) -> str:
 
 def _render(node: Expression) -> tuple[str, Binding]:
     if isinstance(node, str):
-        parts = re.fullmatch(r"([^_]+?)(?:_(.+)|([0-9]+))", node)
+        parts = re.fullmatch(r"([^_]+?)(?:_(.+)|([0-9]+))", node.translate(_LOWER_DIGITS))
         return f"{_word(parts[1])}_{{{_word(parts[2] or parts[3])}}}" if parts else _word(node), Binding.ATOM
     if not isinstance(node, Call):
         text, scaled = re.subn(r"e\+?(-?)0*(\d+)", r" \\cdot 10^{\1\2}", number_to_text(node))

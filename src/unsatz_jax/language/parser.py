@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
@@ -200,6 +201,8 @@ class _Checker:
             return "inf is allowed only in a range, as in [0, inf]"
         if re.fullmatch(r"d[WB]\w*", name):
             return f"{name} is not declared. A Wiener increment is named dW_something."
+        if any(unicodedata.decomposition(sign).startswith(("<super>", "<fraction>")) for sign in name):
+            return f"{name[:50]} is not declared. Write a power as x^n, and a fraction as (1/2)."
         if name in FUNCTIONS:
             return f"{name} is not declared. To call the function, write {name}(...)."
         nearest = " For Euler's number write exp(1)." if name == "e" else suggestion(name, self.declared)

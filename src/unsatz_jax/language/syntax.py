@@ -12,7 +12,9 @@ from lark import Lark, Token, Transformer, UnexpectedInput
 from unsatz_jax.errors import ProgramError
 from unsatz_jax.language.expression import Call, Expression, call
 from unsatz_jax.language.limits import MAX_BYTES, MAX_DEPTH
+from unsatz_jax.language.mistakes import diagnose
 from unsatz_jax.language.operators import COMPARISONS, FUNCTIONS, OPERATORS, SCALES
+from unsatz_jax.language.pasting import with_plain_signs, without_prose
 from unsatz_jax.language.program import suggestion
 
 Role = Literal[
@@ -42,9 +44,8 @@ class Fault(Exception):
         self.reason, self.offset = reason, offset
 
 
-# What word processors and chats make of plain signs. One character for one, so that columns stay true.
-_LOOKALIKES = str.maketrans("−–×·⋅∗÷’′µ\ufeff\u200b", "--****/''μ  ")
-_IGNORED = re.compile(r"#[^\n]*|^[ \t]*```[\w-]*[ \t]*$", re.MULTILINE)
+_COMMENT = re.compile(r"#[^\n]*")
+_LOWERED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻", "0123456789+-")
 _STRUCTURE = re.compile(r"[][()\n]")
 _SIGNS = COMPARISONS | {"≤": "less_equal", "≥": "greater_equal", "≠": "not_equal"}
 _CONDITIONS = frozenset(COMPARISONS.values())
@@ -54,12 +55,12 @@ def standardise(text: str) -> str:
     """The text with plain line ends and signs, after the check on its size."""
     if len(text) > MAX_BYTES or len(text.encode(errors="replace")) > MAX_BYTES:
         raise ProgramError(f"the program is longer than the limit of {MAX_BYTES:,} bytes")
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").translate(_LOOKALIKES)
+    return with_plain_signs(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def without_comments(text: str) -> str:
-    """The text with spaces in place of comments and of the line ends inside brackets."""
-    text = _IGNORED.sub(lambda comment: " " * len(comment[0]), text)
+    """The text with spaces in place of comments, of prose around a fence, and of the line ends inside brackets."""
+    text = _COMMENT.sub(lambda comment: " " * len(comment[0]), without_prose(text))
     opened: list[int] = []
 
     def visit(match: re.Match[str]) -> str:
@@ -107,57 +108,13 @@ def _parse(code: str, start: str) -> Any:
     except UnexpectedInput as error:
         at_end = getattr(error, "token", None) is not None and error.token.type == "$END"  # type: ignore[attr-defined]
         offset = len(code.rstrip()) if at_end else error.pos_in_stream or 0
-        raise Fault(_diagnose(code, offset), offset) from None
+        raise Fault(diagnose(code, offset), offset) from None
 
 
 @cache
 def _parser() -> Lark:
     grammar = files(__package__).joinpath("grammar.lark").read_text(encoding="utf-8")
     return Lark(grammar, parser="lalr", start=["program", "sum"], transformer=_Builder())
-
-
-# Common mistakes, as patterns over the statement with ▸ at the place where the parser stopped.
-_MISTAKES = (
-    (r"^\s*(param|const|input|state|output|jump|observe)\s*▸[=/'(]", "this word is a keyword. Use another name."),
-    (r"^\s*(param\w+|var\w*|constants?|inputs|states|outputs|let|def) +▸\w",
-     "declarations start with param, const, input, state or output"),
-    (r"^\s*▸[-+*/^]", "a statement ends with its line. Put brackets around an expression to continue it."),
-    (r"^\s*(param|const|input|state|output)\b.*,\s*▸$", "to go on declaring, repeat the keyword on the next line"),
-    (r"▸\\", "to continue on the next line, put brackets around the expression"),
-    (r"▸∞", "write infinity as inf"),
-    (r"[-+*/^=,(]\s*▸\|", "write an absolute value as abs(x)"),
-    (r"\b(sin|cos|tan|exp|log|ln|sqrt|tanh)( +▸\w|\^\d▸\()", "write a function with brackets, as in sin(x)^2"),
-    (r"where\(\s*\([^(),]*▸[<>=!]", "write the condition without brackets: where(a < b, x, y)"),
-    (r"[-+*/^=,]\s*▸$", "something is missing here. To continue on the next line, put brackets around it."),
-    (r"'▸'|^\s*d▸?[\^²]", "only first derivatives exist. Add a state: x' = v; v' = ..."),
-    (r"▸[¹²³⁰-⁹⁻]", "write powers with ^, as in x^2"),
-    (r"^\s*jump\b", "write a jump as: jump gut += dose"),
-    (r"^\s*observe\b", "write: observe y, observe log(y), or observe y sd s"),
-    (r"▸(if|else)\b|▸\?", "write a choice as where(a < b, x, y)"),
-    (r"▸(and|or)\b|▸[&|]|[<>][^,]*▸[<>]", "a condition is one comparison. Nest calls of where to combine them."),
-    (r"^[^=]*\w\s*▸==", "write a definition with a single ="),
-    (r"▸([<>≤≥≠]|[=!]=)", "a comparison belongs in where(a < b, x, y); a range is written in [low, high]"),
-    (r"\bin\s*▸|\bin\s*\[[^]]*▸|^\s*(param|input|state)\b.*▸\[[^]]*,", "write a range as: in [low, high]"),
-    (r"\bper\s*▸", "write: per experiment"),
-    (r"^\s*(param|input|state)\b[^=]*\w +▸\w", "separate names with commas"),
-    (r"[a-z]▸\.[a-z]", "call functions by their bare names, as in exp(x)"),
-    (r"=.*[\w)]\s*▸[\w(]", "an operator is missing here. Write products with *, as in 2*x."),
-    (r"=.*▸\[", "use round brackets in expressions. Square ones hold ranges and units."),
-    (r"=.*[0-9]▸,[0-9]", "write numbers with a decimal point and no thousands separator"),
-    (r"=.*▸=", "a statement has one =. Separate statements with a new line or ;"),
-    (r"^[^=]*▸", "a statement is a declaration, name = ..., dx/dt = ... or x(0) = ..."),
-)  # fmt: skip
-
-
-def _diagnose(code: str, offset: int) -> str:
-    before = re.split(r"[\n;]", code[max(0, offset - 200) : offset])[-1]
-    after = re.split(r"[\n;]", code[offset : offset + 200])[0].rstrip()
-    found = re.match(r"\w+|.", after)
-    unexpected = f"unexpected {found[0][:30]!r}" if found else "unexpected end of the statement"
-    for pattern, cure in _MISTAKES:
-        if re.search(pattern, f"{before}▸{after}"):
-            return f"{unexpected}: {cure}"
-    return f"{unexpected}: a number, a name or an operator belongs here"
 
 
 def _checked(at: Token, operator: str, *args: Expression) -> Expression:
@@ -188,6 +145,12 @@ class _Builder(Transformer[Token, Any]):
 
     def power(self, children: list[Any]) -> Expression:
         return _checked(children[1], "power", children[0], children[2])
+
+    def raised(self, children: list[Any]) -> Expression:
+        return _checked(children[1], "power", children[0], float(children[1].translate(_LOWERED)))
+
+    def infinity(self, _: list[Token]) -> str:
+        return "inf"
 
     def sum(self, children: list[Any]) -> Expression:
         signed = zip(children[1::2], children[2::2], strict=True)

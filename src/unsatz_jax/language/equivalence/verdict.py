@@ -11,6 +11,7 @@ from unsatz_jax.language.equivalence.budget import LIMITS, Budget
 from unsatz_jax.language.equivalence.claims import Matching, matchings
 from unsatz_jax.language.equivalence.domain import Ranges, declared_bounds
 from unsatz_jax.language.equivalence.graph import Graph
+from unsatz_jax.language.notebook import card
 from unsatz_jax.language.program import Program, suggestion
 
 
@@ -28,6 +29,15 @@ class Equivalence:
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
+
+    def __str__(self) -> str:
+        point = ", ".join(f"{name} = {value!r}" for name, value in (self.witness or {}).items())
+        lines = f"verdict: {self.verdict}\nsame_form: {str(self.same_form).lower()}\nreason: {self.reason}"
+        return f"{lines}\nwitness: {point}" if point else lines
+
+    def _repr_html_(self) -> str:
+        heading, *notes = str(self).split("\n")
+        return card(heading, (), notes)
 
 
 def equivalent(
