@@ -1,9 +1,11 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from unsatz_jax import enso
+from unsatz_jax.data.journal import Journal
 
 # The skewness comes from the drift of TE. Two terms are too small to matter: hW^3, and TC in the noise of u.
 PLANTED = """
@@ -33,6 +35,16 @@ def test_a_planted_mechanism_is_found_and_confirmed_on_other_seeds(unsatz):
     gap = enso.difference(*enso.grade_many(["small.uz", "planted.uz"], "twin", seed=8, seeds=3))
     assert chosen["change"]["composite"] == pytest.approx(gap.composite, abs=1e-9)
     assert chosen["change"]["stderr"] == pytest.approx(gap.stderr, abs=1e-9)
+
+
+def test_a_simplification_goes_on_from_its_journal_and_displays(tmp_path):
+    journal = Journal(tmp_path / "small.uz")
+    first = enso.simplify(DECAY, "twin", seeds=2, journal=journal)
+    kept = journal.path.read_text().split()
+    again = enso.simplify(DECAY, "twin", seeds=2, journal=journal)
+    assert kept and journal.path.read_text().split() == kept and again.to_dict() == first.to_dict()
+    html = replace(again, model="<i>")._repr_html_()
+    assert "&lt;i&gt;" in html and "fails: skewness" in html and "dW_TC" in again.original._repr_html_()
 
 
 def test_a_symmetric_model_has_no_mechanism_and_writes_nothing(unsatz):

@@ -12,7 +12,7 @@ from unsatz_jax.enso.regression import regress
 from unsatz_jax.enso.rehearsal import Rehearsal
 from unsatz_jax.enso.scoring import Truth
 from unsatz_jax.enso.tracks import material_for
-from unsatz_jax.enso.tuning import _is_stable
+from unsatz_jax.enso.tuning import _is_stable, _why_unstable
 
 MODEL = """
 param growth = -0.07, season = 0.14, bursts = 0.12, noise = 0.19
@@ -115,7 +115,9 @@ def test_tuning_raises_the_grade_and_goes_on_after_an_interruption(tmp_path):
 
 
 def test_a_model_that_runs_away_is_not_stable():
-    assert _is_stable(program()) and not _is_stable(program().with_values({"growth": 0.2}))
+    tame, wild = program(), program().with_values({"growth": 0.2})
+    assert _is_stable(tame) and not _is_stable(wild)
+    assert "declared values" in _why_unstable(tame, 10) and "cubic damping" in _why_unstable(wild, 10)
 
 
 @pytest.mark.parametrize(

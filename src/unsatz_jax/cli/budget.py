@@ -1,14 +1,17 @@
 """`unsatz budget`"""
 
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from unsatz_jax.cli.common import AsJson, Cluster, Seed, check_outputs, listed, print_json, use_compilation_cache
-from unsatz_jax.cli.display import print_table, progress_bar, say
+from unsatz_jax.cli.display import print_blocks, progress_bar
+from unsatz_jax.cli.resuming import journal_for
 from unsatz_jax.cli.worlds import WORLD
+from unsatz_jax.data.blocks import Table
 from unsatz_jax.errors import DataError
 
 
@@ -30,11 +33,12 @@ def budget(
     cluster: Cluster = None,
     as_json: AsJson = False,
 ) -> None:
-    """Measure how many experiments each world needs."""
+    """Measure how many experiments each world needs. After an interruption, the same command goes on."""
     use_compilation_cache()
-    from unsatz_jax.worlds.budget_cards import card_files, card_paths, save_budgets
-    from unsatz_jax.worlds.budget_summary import curve_table, settings_sentence, table
+    from unsatz_jax.worlds.budget_cards import card_paths, save_budgets
+    from unsatz_jax.worlds.budget_summary import budget_blocks, table
     from unsatz_jax.worlds.budgets import calibrate, stored_budgets
+    from unsatz_jax.worlds.catalog import card_files
 
     if stored and save:
         raise DataError("--stored measures nothing, so there is nothing to --save")
@@ -43,26 +47,24 @@ def budget(
     except ValueError:
         raise DataError(f"--ladder takes whole numbers, such as 4,8,16, not {ladder[:50]!r}") from None
     check_outputs([report], [*(card_paths(worlds).values() if save else card_files(worlds))])
-    if stored:
-        if not (results := stored_budgets(worlds)):
-            raise DataError("these cards hold no calibration. Measure one with --save in place of --stored.")
-    else:
-        with progress_bar("Calibrating") as progress:
-            results = calibrate(
-                worlds, ladder=sizes, replicates=replicates, noise=noise, rivals=rivals, kept=kept, seed=seed,
-                cluster=cluster, progress=progress,
-            )  # fmt: skip
-    if as_json:
-        print_json([result.to_dict() for result in results])
-    else:
-        print_table(table(results))
-        for result in results if len(results) <= 2 else ():
-            say(f"\n{result.world}")
-            print_table(curve_table(result))
-            say(settings_sentence(result.settings) if stored else "\n".join(result.notes))
-    for card in save_budgets(results, worlds) if save else ():
-        print(f"saved {card.name}, whose public budget is {card.public.budget}", file=sys.stderr)
-    if report:
-        from unsatz_jax.report.budget_page import report_budgets
+    with nullcontext() if stored else journal_for(report, "budget", worlds) as journal:
+        if stored:
+            if not (results := stored_budgets(worlds)):
+                raise DataError("these cards hold no calibration. Measure one with --save in place of --stored.")
+        else:
+            with progress_bar("Calibrating") as progress:
+                results = calibrate(
+                    worlds, ladder=sizes, replicates=replicates, noise=noise, rivals=rivals, kept=kept, seed=seed,
+                    cluster=cluster, progress=progress, journal=journal,
+                )  # fmt: skip
+        if as_json:
+            print_json([result.to_dict() for result in results])
+        else:
+            detailed = results if len(results) <= 2 else []
+            print_blocks([Table(table(results)), *(block for result in detailed for block in budget_blocks(result))])
+        for card in save_budgets(results, worlds) if save else ():
+            print(f"saved {card.name}, whose public budget is {card.public.budget}", file=sys.stderr)
+        if report:
+            from unsatz_jax.report.budget_page import report_budgets
 
-        report_budgets(results, report)
+            report_budgets(results, report)

@@ -18,7 +18,8 @@ from unsatz_jax.cli.common import (
     print_json,
     use_compilation_cache,
 )
-from unsatz_jax.cli.display import print_table, say
+from unsatz_jax.cli.display import print_blocks
+from unsatz_jax.cli.resuming import journal_for
 from unsatz_jax.data.files import replacing
 
 Inputs = Annotated[list[str] | None, typer.Option(metavar="A,B", help="A law's inputs. Without them, ODEs.")]
@@ -48,23 +49,17 @@ def discover(
     use_compilation_cache(gpu=False)
     from unsatz_jax.discovery.discover import discover
 
-    found = discover(
-        data, inputs=listed(inputs), targets=listed(targets), seconds=seconds, terms=terms or (), seed=seed, time=time,
-        by=by,
-    )  # fmt: skip
-    if as_json:
-        print_json(found.to_dict())
-    else:
-        rows = [["", "size", "sse", "bic", "form"]]
-        for each in found.front:
-            form = "; ".join(str(each.program).splitlines()[-len(each.program.predicted) :]).replace("output ", "")
-            rows.append(["*" * (each is found.choice), str(each.size), f"{each.sse:.5g}", f"{each.bic:.1f}", form])
-        print_table(rows)
-        headers = {name: " ".join(header.split()) for name, header in found.columns.items()}
-        renamed = "".join(f"\n# {name} is the column {c}" for name, c in headers.items() if name != c)
-        say(f"\n# Chosen from {found.candidates:,} fitted in {found.seconds:.0f} s{renamed}\n{found.program}".rstrip())
-    if out:
-        _write(str(found.program), out)
+    with journal_for(out, "discover", data, inputs, targets) as journal:
+        found = discover(
+            data, inputs=listed(inputs), targets=listed(targets), seconds=seconds, terms=terms or (), seed=seed,
+            time=time, by=by, journal=journal,
+        )  # fmt: skip
+        if as_json:
+            print_json(found.to_dict())
+        else:
+            print_blocks(found.blocks())
+        if out:
+            _write(str(found.program), out)
 
 
 def baselines(

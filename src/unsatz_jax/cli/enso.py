@@ -3,20 +3,18 @@
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from unsatz_jax.cli.common import AsJson, Cluster, Seed, print_json, use_compilation_cache
-from unsatz_jax.cli.display import print_table, printable, progress_bar
+from unsatz_jax.cli.display import print_blocks, progress_bar
 from unsatz_jax.cli.enso_data import fetch, indices
 from unsatz_jax.cli.enso_exam import exam, regrade
 from unsatz_jax.cli.enso_options import Obs, check_enso_outputs
 from unsatz_jax.cli.enso_simplify import simplify
 from unsatz_jax.cli.enso_tune import tune
-
-if TYPE_CHECKING:
-    from unsatz_jax.enso.comparison import Standing
+from unsatz_jax.cli.resuming import journal_for
 
 app = typer.Typer(
     help="Grade, tune and simplify stochastic models of El Niño, and forecast with them.", no_args_is_help=True
@@ -46,7 +44,7 @@ def grade(
     cluster: Cluster = None,
     as_json: AsJson = False,
 ) -> None:
-    """Give models the exam's scores."""
+    """Give models the exam's scores. After an interruption, the same command goes on."""
     # Starting a GPU takes longer than grading a few models.
     collections = [model for model in models if os.path.exists(model) and not model.endswith(".uz")]  # noqa: PTH110
     use_compilation_cache(gpu=cluster is None and (bool(params or collections) or len(models) >= 64))
@@ -54,43 +52,29 @@ def grade(
     from unsatz_jax import enso
     from unsatz_jax.data.tables import write_csv
     from unsatz_jax.enso.entrants import load_one
+    from unsatz_jax.enso.summary import grade_blocks
 
-    with progress_bar("Grading", least=16) as progress:
-        grades = enso.grade_many(
-            models, obs, params=params, seed=seed, seeds=seeds, evidence=bool(report), progress=progress,
-            isolation=enso.Isolation(trust, time_limit, memory_limit), cluster=cluster,
-        )  # fmt: skip
-    standings, lone = enso.standings(grades), len(grades) == 1 and not params
-    if as_json:
-        print_json(standings[0].to_dict() if lone else [standing.to_dict() for standing in standings])
-    if lone and grades[0].status in ("parse_error", "invalid"):
-        load_one(models[0])  # raises the error, with its caret
-    if not as_json:
-        _show(standings)
-    if out:
-        write_csv(enso.to_frame(grades), out)
-    if report:
-        from unsatz_jax.report.enso_page import report_grades
+    with journal_for(out or report, "grade", models, params) as journal:
+        with progress_bar("Grading", least=16) as progress:
+            grades = enso.grade_many(
+                models, obs, params=params, seed=seed, seeds=seeds, evidence=bool(report), progress=progress,
+                isolation=enso.Isolation(trust, time_limit, memory_limit), cluster=cluster, journal=journal,
+            )  # fmt: skip
+        standings, lone = enso.standings(grades), len(grades) == 1 and not params
+        if as_json:
+            print_json(standings[0].to_dict() if lone else [standing.to_dict() for standing in standings])
+        if lone and grades[0].status in ("parse_error", "invalid"):
+            load_one(models[0])  # raises the error, with its caret
+        if not as_json:
+            print_blocks(grade_blocks(standings))
+        if out:
+            write_csv(enso.to_frame(grades), out)
+        if report:
+            from unsatz_jax.report.enso_page import report_grades
 
-        report_grades(grades, report)
+            report_grades(grades, report)
     if not any(grade.status == "ok" for grade in grades):
         raise typer.Exit(1)
-
-
-def _show(standings: "list[Standing]") -> None:
-    from unsatz_jax.enso.summary import data_sentences, differences, noise_sentence, sub_scores, table
-
-    grades = [standing.grade for standing in standings]
-    print(*map(printable, data_sentences(grades[0].observations)), "", sep="\n")
-    print_table(table(standings))
-    notes = [f"{g.model}: {note}" for g in grades for note in (g.message, *g.flags) if note]
-    if len(grades) == 1 and grades[0].by_seed:
-        print()
-        print_table(sub_scores(grades[0]))
-        notes.insert(0, grades[0].weakest())
-    for lines in (differences(standings), notes, [noise_sentence(grades)] * any(grade.by_seed for grade in grades)):
-        if lines:
-            print("", *map(printable, lines), sep="\n")
 
 
 @app.command()
@@ -135,17 +119,14 @@ def forecast(
     check_enso_outputs([out, plot], [model], obs)
     from unsatz_jax import enso
     from unsatz_jax.data.tables import write_csv
-    from unsatz_jax.enso.summary import data_sentences, plume_table
+    from unsatz_jax.enso.summary import plume_blocks
 
     isolation = enso.Isolation(trust, time_limit, memory_limit)
     plume = enso.forecast(model, obs, start=start, leads=leads, members=members, seed=seed, isolation=isolation)
     if as_json:
         print_json(plume.to_dict())
     else:
-        print(printable(data_sentences(plume.observations)[0]))
-        print(printable(f"{plume.model}, {members:,} members from {plume.start_month}. {plume.note}"), end="\n\n")
-        print_table(plume_table(plume))
-        print("\nIn °C. Warm and cold are the shares of members beyond ±0.5.")
+        print_blocks(plume_blocks(plume))
     if out:
         write_csv(plume.table, out)
     if plot:

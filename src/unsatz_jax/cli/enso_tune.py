@@ -29,12 +29,8 @@ def _years(text: str | None) -> range:
     return range(int(found[1]), int(found[2]) + 1)
 
 
-def _listed(scores: dict[str, float]) -> str:
-    return ", ".join(f"{part} {value:.3f}" for part, value in scores.items())
-
-
 def tune(
-    program: Annotated[str, typer.Argument(metavar="PROGRAM", help="A .uz file with parameters.")],
+    program: Annotated[str, typer.Argument(metavar="PROGRAM", help="A .uz file or a built-in name, with parameters.")],
     obs: Obs = None,
     track: Annotated[Track, typer.Option(help="exam sees 1980-2014; open also earlier SST and events.")] = Track.exam,
     out: Annotated[
@@ -53,14 +49,14 @@ def tune(
     check_enso_outputs([target], [program], obs)
     use_compilation_cache(gpu=False)
     from unsatz_jax import enso
-    from unsatz_jax.enso.tracks import SEES
+    from unsatz_jax.enso.tuning import listed_scores
 
     with progress_bar("Regressing and compiling") as bar:
 
         def progress(done: int, scores: dict[str, float]) -> None:
             bar(done, steps, *[f"Rehearsed composite {scores['composite']:.3f}"] if scores else [])
             if scores and done % _LOGGED_EVERY == 0:
-                print(f"step {done}: {_listed(scores)}", file=sys.stderr)
+                print(f"step {done}: {listed_scores(scores)}", file=sys.stderr)
 
         tuned = enso.tune(
             program, obs, track=track.value, steps=steps, anchor=anchor, hold_out=years, seed=seed, out=target,
@@ -69,10 +65,7 @@ def tune(
     if as_json:
         print_json(tuned.to_dict() | {"out": str(target)})
         return
-    print(printable(f"Track {tuned.track}: it saw {SEES[tuned.track]}, from {tuned.observations}."))
+    print(*map(printable, tuned.sentences()), sep="\n")
     if tuned.steps < steps:
-        print(f"Later models were unstable, so this is that of step {tuned.steps}.")
-    print(f"Rehearsed on those data: {_listed(tuned.rehearsed)}.")
-    if tuned.held_out:
-        print(f"On {hold_out}, which it did not see: {_listed(tuned.held_out)}.")
+        print(f"The models after step {tuned.steps:,} were unstable.")
     print(printable(f"Wrote {target}. For the exam's own scores, grade it."))

@@ -79,16 +79,13 @@ def generate(
     ] = None,
     seed: PrivateSeed = None,
 ) -> None:
-    """Make fresh worlds, whose counterfactual laws no one has seen."""
+    """Make fresh worlds, whose counterfactual laws no one has seen. After an interruption, it goes on."""
     use_compilation_cache(gpu=False)
     from unsatz_jax.engine.cores import core_count
-    from unsatz_jax.worlds.catalog import write_card
-    from unsatz_jax.worlds.generation import generate
+    from unsatz_jax.worlds.generated_folder import generate_into
 
     with progress_bar("Generating", least=50) as progress:
-        for done, family in enumerate(generate(count, bases or "all", seed=seed, processes=core_count()), 1):
-            write_card(family.card, out / f"{family.card.name}.toml")
-            progress(done, count)
+        generate_into(out, count, bases or "all", seed=seed, processes=core_count(), progress=progress)
     print(f"wrote {count:,} card(s) to {out}. Their fresh worlds are {out}:counterfactual", file=sys.stderr)
 
 

@@ -8,7 +8,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from unsatz_jax.analysis.options import check_seed
-from unsatz_jax.discovery.forms import canonical, free, is_a, parameters, places, put, refilled, rewritten, sum_of, tidy
+from unsatz_jax.discovery.forms import (
+    canonical,
+    free,
+    is_a,
+    parameters,
+    places,
+    put,
+    refilled,
+    rewritten,
+    sides,
+    sum_of,
+    tidy,
+)
 from unsatz_jax.discovery.interface import Interface
 from unsatz_jax.discovery.terms import Library, library_terms, monomials
 from unsatz_jax.errors import DataError
@@ -29,16 +41,12 @@ class Baseline(NamedTuple):
 
 def freed(program: Program) -> Program:
     """The same structure, with each constant that it reads as a parameter that starts at that value."""
-    used = program.uses(side for _, side in _sides(program))
+    used = program.uses(side for _, side in sides(program))
     constants = [constant for constant in program.consts if constant.name in used]
     params = tuple(Variable(constant.name, constant.value, unit=constant.unit) for constant in constants)
     return replace(
         program, params=program.params + params, consts=tuple(c for c in program.consts if c not in constants)
     )
-
-
-def _sides(program: Program) -> list[tuple[str, Expression]]:
-    return [(d.name, d.expression) for d in program.definitions] + [(s.name, s.drift) for s in program.states]
 
 
 def canonical_form(program: Program) -> tuple[Any, ...]:
@@ -48,7 +56,7 @@ def canonical_form(program: Program) -> tuple[Any, ...]:
     def anonymous(node: Expression) -> Expression:
         return free(1.5) if node in names else node
 
-    return tuple(sorted((name, canonical(tidy(rewritten(side, anonymous)))) for name, side in _sides(program)))
+    return tuple(sorted((name, canonical(tidy(rewritten(side, anonymous)))) for name, side in sides(program)))
 
 
 def _sum_of(terms: Sequence[Expression]) -> Expression:
@@ -103,12 +111,12 @@ class _Families:
             program = freed(self.given.without_noise())
             for _ in range(self.rng.integers(1, 3)):
                 program = self._changed(program)
-            used = program.uses([*(side for _, side in _sides(program)), *(s.initial or 0.0 for s in program.states)])
+            used = program.uses([*(side for _, side in sides(program)), *(s.initial or 0.0 for s in program.states)])
             yield replace(program, params=tuple(p for p in program.params if p.name in used), observations=())
 
     def _changed(self, program: Program) -> Program:
         """With a part dropped, raised to a power, scaled by a term, joined by one, or replaced by one."""
-        name, side = _sides(program)[self.rng.integers(len(_sides(program)))]
+        name, side = sides(program)[self.rng.integers(len(sides(program)))]
         spots = [spot for spot in places(side) if not is_a(spot[1], *COMPARISONS.values())]
         (path, node), (term,) = spots[self.rng.integers(len(spots))], self._terms(1)
         small = call("multiply", free(0.1), term)
@@ -122,7 +130,7 @@ class _Families:
             del rest[self.rng.integers(len(rest))]
             options += [call(node.operator, *rest) if len(rest) > 1 else rest[0]] * 3
         side = put(side, path, options[self.rng.integers(len(options))])
-        taken = {*(v.name for v in (*program.params, *program.consts, *program.inputs)), *dict(_sides(program))}
+        taken = {*(v.name for v in (*program.params, *program.consts, *program.inputs)), *dict(sides(program))}
         names = (new for new in self.interface.parameter_names() if new not in taken)
         added = tuple(Variable(new, value) for value, new in zip(parameters(side), names, strict=False))
         side = refilled(side, iter(parameter.name for parameter in added))

@@ -1,7 +1,7 @@
 """Find a law or a system of ODEs in a table."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,15 +9,20 @@ import numpy as np
 
 from unsatz_jax.analysis.options import check_seed
 from unsatz_jax.analysis.statistics import bic
+from unsatz_jax.data.blocks import Block, Code, Table, as_html
 from unsatz_jax.data.files import for_json
+from unsatz_jax.data.journal import Journal
 from unsatz_jax.data.programs import ProgramLike, load_program
+from unsatz_jax.data.resuming import key_for
 from unsatz_jax.data.tables import TableLike
 from unsatz_jax.discovery.baselines import KINDS, Baseline, generate_baselines
 from unsatz_jax.discovery.candidates import Candidate, Pool
+from unsatz_jax.discovery.checkpoints import run_kept
 from unsatz_jax.discovery.fitter import trajectories
 from unsatz_jax.discovery.interface import Interface
 from unsatz_jax.discovery.law_search import LawSearch
 from unsatz_jax.discovery.ode_search import OdeSearch
+from unsatz_jax.discovery.rounds import Search
 from unsatz_jax.discovery.table import Task, as_list, read_task
 from unsatz_jax.engine.clock import clock
 from unsatz_jax.errors import DataError, SimulationError
@@ -38,12 +43,17 @@ class Found:
     bic: float
     initial: dict[str, list[float]] = field(default_factory=dict)
 
+    @property
+    def form(self) -> str:
+        """The equations on one line."""
+        return "; ".join(str(self.program).splitlines()[-len(self.program.predicted) :]).replace("output ", "")
+
     def to_dict(self) -> dict[str, Any]:
         fields: dict[str, Any] = for_json(vars(self) | {"program": str(self.program)})
         return fields
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Discovery:
     """The choice, and from the smallest up each program that fits better than all smaller ones."""
 
@@ -61,10 +71,26 @@ class Discovery:
         about = {"candidates": self.candidates, "seconds": self.seconds, "columns": self.columns}
         return self.choice.to_dict() | {"front": [found.to_dict() for found in self.front]} | about
 
+    def blocks(self) -> list[Block]:
+        rows = [["", "size", "sse", "bic", "form"]]
+        for each in self.front:
+            rows.append(["*" * (each is self.choice), str(each.size), f"{each.sse:.5g}", f"{each.bic:.1f}", each.form])
+        headers = {name: " ".join(header.split()) for name, header in self.columns.items()}
+        renamed = "".join(f"\n# {name} is the column {c}" for name, c in headers.items() if name != c)
+        about = f"# Chosen from {self.candidates:,} fitted in {self.seconds:.0f} s{renamed}"
+        return [Table(rows), Code(f"{about}\n{self.program}")]
+
+    def __repr__(self) -> str:
+        return f"<Discovery of {self.choice.form}: sse={self.choice.sse:.5g}>"
+
+    def _repr_html_(self) -> str:
+        return as_html(self.blocks())
+
 
 def discover(
     data: TableLike, *, inputs: Sequence[str] | None = None, targets: Sequence[str] | None = None,
     seconds: float = 30.0, terms: Sequence[str] = (), seed: int = 0, time: str | None = None, by: str | None = None,
+    journal: Journal | None = None,
 ) -> Discovery:  # fmt: skip
     """With `inputs`, search for a law for the other columns. Otherwise, search for an ODE for all of them.
 
@@ -72,13 +98,14 @@ def discover(
         targets: the columns to explain, if not all the others.
         seconds: the time limit, apart from compiling. The search ends sooner once it stops gaining.
         terms: further templates for the library, such as "erf(k*x)".
+        journal: keeps each round's best, so that after an interruption the same call goes on with the time left.
 
     The other arguments are those of `fit`.
     """
     check_seed(seed)
     if not 0 < seconds < math.inf:
         raise DataError("--seconds is positive")
-    return _discover(read_task(data, inputs, targets, time, by), seconds, as_list(terms), seed)
+    return _discover(read_task(data, inputs, targets, time, by), seconds, as_list(terms), seed, journal)
 
 
 def baselines(
@@ -106,19 +133,27 @@ def _as_textbook(given: Program, interface: Interface) -> Program:
     return replace(given, inputs=(*given.inputs, *map(Variable, ignored)))
 
 
-def _discover(task: Task, seconds: float, terms: Sequence[str], seed: int) -> Discovery:
-    began, interface, rows = clock.now(), task.interface, task.rows
+def _searches(task: Task, terms: Sequence[str], seed: int) -> Iterator[Search]:
+    """One for a system, or one for each law."""
+    interface, rows = task.interface, task.rows
     if interface.dynamic:
-        search = OdeSearch(rows, interface.targets, terms=terms, seed=seed)
-        pools = [search.run(0.97 * seconds - (clock.now() - began))]
-    else:
-        pools = []
-        for i, target in enumerate(interface.targets):
-            share = (0.97 * seconds - (clock.now() - began)) / (len(interface.targets) - i)
-            seen = rows.weights[:, i] > 0
-            inputs: Mapping[str, Any] = dict(zip(interface.inputs, rows.feeds[seen].T, strict=True))
-            law = LawSearch(inputs, target, rows.measured[seen, i], np.ones(seen.sum()), terms=terms, seed=seed)
-            pools.append(law.run(share))
+        yield OdeSearch(rows, interface.targets, terms=terms, seed=seed)
+        return
+    for i, target in enumerate(interface.targets):
+        seen = rows.weights[:, i] > 0
+        inputs: Mapping[str, Any] = dict(zip(interface.inputs, rows.feeds[seen].T, strict=True))
+        yield LawSearch(inputs, target, rows.measured[seen, i], np.ones(seen.sum()), terms=terms, seed=seed)
+
+
+def _discover(task: Task, seconds: float, terms: Sequence[str], seed: int, journal: Journal | None) -> Discovery:
+    began, interface, rows, pools = clock.now(), task.interface, task.rows, []
+    job = key_for(interface.inputs, interface.targets, rows.run, rows.time, rows.feeds, rows.measured, rows.weights)
+    count = 1 if interface.dynamic else len(interface.targets)
+    for i, search in enumerate(_searches(task, terms, seed)):
+        share = (0.97 * seconds - (clock.now() - began)) / (count - i)
+        pool, earlier = run_kept(search, share, journal, key_for(job, seconds, terms, seed, i))
+        pools.append(pool)
+        began -= earlier
     if not all(pool.ranked() for pool in pools):
         raise SimulationError("no candidate is defined on the data")
     choice = _found(task, [pool.ranked()[0] for pool in pools])

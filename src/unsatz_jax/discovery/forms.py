@@ -10,6 +10,7 @@ import numpy as np
 from unsatz_jax.engine.graph import apply_to_arrays
 from unsatz_jax.language.expression import Call, Expression, apply_to_floats, call, walk
 from unsatz_jax.language.operators import COMPARISONS, OPERATORS
+from unsatz_jax.language.program import Program
 
 FREE = "free"
 Path = tuple[int, ...]
@@ -26,6 +27,12 @@ def is_a(node: Expression, *operators: str) -> bool:
 def args_of(node: Expression, operator: str) -> tuple[Expression, ...]:
     """A sum's terms or a product's factors. Any other node is its own only one."""
     return node.args if isinstance(node, Call) and node.operator == operator else (node,)
+
+
+def sides(program: Program, *, noise: bool = False) -> list[tuple[str, Expression]]:
+    """Each definition and drift by its name, and perhaps after each drift its noises, by their increments."""
+    found = [(definition.name, definition.expression) for definition in program.definitions]
+    return found + [pair for s in program.states for pair in ((s.name, s.drift), *(s.noise if noise else ()))]
 
 
 def number_of(node: Expression) -> float | None:

@@ -1,7 +1,7 @@
 """The loop that laws and ODEs share: fit a round of proposals, then propose around the best that are left."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -49,13 +49,16 @@ class Search(ABC):
     def _each_side(self, parent: Candidate, change: Any, *args: Any) -> Iterator[Forms]:
         return (with_form(parent.forms, i, new) for i, form in enumerate(parent.forms) for new in change(form, *args))
 
-    def run(self, seconds: float, earlier: Iterable[Forms] = ()) -> Pool:
+    def run(
+        self, seconds: float, earlier: Iterable[Forms] = (), after_round: Callable[[], None] = lambda: None
+    ) -> Pool:
         """The first few proposals are fitted whatever the limit, so that there is an answer."""
         end = clock.now() + seconds
         deadline, expanded, stale = end - _FINISHING * seconds, set[tuple[str, ...]](), 0
         first = self.pool.untried([*earlier, *self.first_proposals(deadline)])
         self._try(first[:4], np.inf)
         self._try(first[4:], deadline)
+        after_round()
         while clock.now() < deadline and stale < self.patience and (ranked := self.pool.ranked()):
             waiting = [c for c in ranked if key_of(c.forms) not in expanded]
             # Once the leaders stop gaining, smaller forms from the front give other directions.
@@ -76,6 +79,7 @@ class Search(ABC):
             proposals += [blind[i] for i in self.rng.permutation(len(blind))[:most]]
             self._try(self.pool.untried(proposals), deadline, parents[0].initial)
             stale = 0 if self.pool.ranked()[0].score < ranked[0].score - _PROGRESS else stale + 1
+            after_round()
         self._snap(end)
         return self.pool
 

@@ -11,8 +11,8 @@ from unsatz_jax.enso.screen import Screen, Trial
 from unsatz_jax.enso.term_groups import MOST_GROUPS, Group
 
 Item = TypeVar("Item")
-#: Called with the name of a stage, its grades that are done, and their number.
-Progress = Callable[[str, int, int], None]
+#: Called with a stage's grades that are done, their number, and its name.
+Progress = Callable[[int, int, str], None]
 
 MECHANISMS = tuple(Mechanism(*both) for both in product((False, True), repeat=2))
 _FIRST_CUTS, _LATER_CUTS = np.arange(1, 9) / 8, np.arange(1, 6) / 7
@@ -68,7 +68,7 @@ def search(reducer: Reducer, probe: Screen, judge: Screen, progress: Progress) -
     """The finalists. `probe` only ranks groups, so it may have fewer seeds than `judge`."""
 
     def run(screen: Screen, stage: str, candidates: Iterable[Candidate]) -> list[Trial]:
-        return screen.run(candidates, lambda done, total: progress(stage, done, total))
+        return screen.run(candidates, lambda done, total: progress(done, total, stage))
 
     def probed(bases: list[Candidate], stage: str) -> list[dict[Group, _Effect]]:
         singles = [_single_removals(reducer, base) for base in bases]

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from unsatz_jax.data.resuming import key_for
 from unsatz_jax.engine.graph import Graph
 from unsatz_jax.engine.schedule import Flags, Floats, Integers
 from unsatz_jax.engine.scheme import STEP, Scheme, lower_to_scheme
@@ -38,6 +39,11 @@ class Family:
         program = replace(program, params=params, consts=tuple(v for v in program.consts if v.name not in sets))
         values = {v.name: sets[v.name] if v.name in sets else np.full(count, value_of(v)) for v in params}
         return Family(program, values, count, substeps)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of the program, without the sets."""
+        return key_for(self.program)
 
     @cached_property
     def scheme(self) -> Scheme:

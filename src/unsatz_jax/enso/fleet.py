@@ -11,12 +11,12 @@ import numpy as np
 
 from unsatz_jax.engine.movers import Interpreted, Mover, Unrolled
 from unsatz_jax.engine.noise import lanes_for
-from unsatz_jax.engine.runtime import Layout, launch
+from unsatz_jax.engine.runtime import Layout, engine_settings, launch
 from unsatz_jax.engine.schedule import Floats, Integers
 from unsatz_jax.engine.smoother import Record, Smoother
 from unsatz_jax.engine.timeline import Stretch, Timeline
 from unsatz_jax.enso import protocol
-from unsatz_jax.enso.draws import FORECASTS_AT_ONCE, draws_for
+from unsatz_jax.enso.draws import FORECASTS_AT_ONCE, SEGMENTS, draws_for
 from unsatz_jax.enso.family import Family
 from unsatz_jax.enso.monthly_runs import Outlook, Pace, forecasts, free_run
 from unsatz_jax.enso.observations import LEADS, TRAINING_MONTHS, Observations
@@ -150,6 +150,13 @@ class Fleet:
         noise = rng.standard_normal(draws + lanes_for(members))
         values: Floats = self._forecasts(outlook, state[None], np.array([month]), noise)[0, 0]
         return values
+
+
+def lone_free_run(family: Family, seed: int) -> tuple[Floats, bool]:
+    """The exam's free run of a family's first set, [(TC, TE), month], and whether it stayed finite."""
+    with engine_settings(), jax.default_device("cpu"):
+        monthly, sound = Fleet([(family, 0)]).free_run(seed)
+    return np.asarray(monthly)[0], bool(np.asarray(sound)[0] == SEGMENTS)
 
 
 def first_members(observations: Observations, normals: Floats) -> Floats:

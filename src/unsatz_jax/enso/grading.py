@@ -1,9 +1,10 @@
 """Grade models: run the exam's experiments for each model and seed, and score them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +13,9 @@ import numpy as np
 
 from unsatz_jax.analysis.cluster import KILLER, ClusterLike, capacity_of, connected, spread
 from unsatz_jax.analysis.options import check_seed
+from unsatz_jax.data.files import reporting
+from unsatz_jax.data.journal import Journal
+from unsatz_jax.data.resuming import key_for, resumed
 from unsatz_jax.data.tables import TableLike
 from unsatz_jax.engine.batch import on_idle_worker, share_out
 from unsatz_jax.engine.kernels import Worker, available_workers, lone_worker
@@ -21,10 +25,11 @@ from unsatz_jax.enso.entrants import Entrant, ModelLike, ModelsLike, load_entran
 from unsatz_jax.enso.fleet import Member
 from unsatz_jax.enso.jobs import Job, cpu_workers, plan
 from unsatz_jax.enso.observations import Observations
+from unsatz_jax.enso.outcome import Outcome, decoded, encoded
 from unsatz_jax.enso.protocol import GATE_MONTHS, RUN_MONTHS, SMOOTHER_TESTS, Runs
 from unsatz_jax.enso.result import Grade
-from unsatz_jax.enso.sandbox import Isolation, ModelFailure
-from unsatz_jax.enso.scoring import Evidence, Scores, Truth, score_all
+from unsatz_jax.enso.sandbox import Isolation, ModelFailure, own_files
+from unsatz_jax.enso.scoring import Scores, Truth, score_all
 from unsatz_jax.enso.submission import Submission
 from unsatz_jax.enso.twin import ObservationsLike, load_observations
 from unsatz_jax.errors import DataError, ProgramError, UnsatzError
@@ -32,15 +37,7 @@ from unsatz_jax.errors import DataError, ProgramError, UnsatzError
 MAX_SEEDS = 1000
 _SAFE = Isolation()
 _RUNAWAY = 100  # °C of standard deviation
-
-
-class _Outcome(NamedTuple):
-    """Of one model on one seed. The scores count only if there is no fault."""
-
-    fault: str
-    scores: Scores | None = None
-    evidence: Evidence | None = None
-    flags: tuple[str, ...] = ()
+_Turn = tuple[int, Submission, int]  # its position among the entrants, and a seed
 
 
 def grade(
@@ -70,6 +67,7 @@ def grade_many(
     progress: Callable[[int, int], None] | None = None,
     layout: Layout | None = None,
     cluster: ClusterLike = None,
+    journal: Journal | None = None,
 ) -> list[Grade]:
     """Grade any number of models on the same noise. Each gets a `Grade`, in order, whatever is wrong with it.
 
@@ -80,10 +78,12 @@ def grade_many(
         progress: called with the number of grades that are done, and the number in all.
         layout: by default, the one that suits the device.
         cluster: a Dask client or its scheduler's address, to grade programs there. Submission folders stay here.
+        journal: keeps finished grades, so that the same call goes on after an interruption.
 
     The other arguments are those of `grade`.
     """
-    return _grade(load_entrants(models, params), obs, seed, seeds, isolation, evidence, progress, layout, cluster)
+    entrants = load_entrants(models, params)
+    return _grade(entrants, obs, seed, seeds, isolation, evidence, progress, layout, cluster, journal)
 
 
 def check_seeds(count: int | None) -> None:
@@ -94,6 +94,7 @@ def check_seeds(count: int | None) -> None:
 def _grade(
     entrants: list[Entrant], obs: ObservationsLike, seed: int, count: int, isolation: Isolation, evidence: bool,
     progress: Callable[[int, int], None] | None = None, layout: Layout | None = None, cluster: ClusterLike = None,
+    journal: Journal | None = None,
 ) -> list[Grade]:  # fmt: skip
     check_seed(seed)
     check_seeds(count)
@@ -105,14 +106,14 @@ def _grade(
         isolation = isolation.checked(observations.source)
     exam = _Exam(observations, Truth.of(observations), seed, evidence)
 
-    def finished() -> Iterator[tuple[int, int, _Outcome]]:
-        for job, found in _of_programs(exam, members, seeds, layout, cluster):
+    def finished() -> Iterator[tuple[int, int, Outcome]]:
+        for job, found in _of_programs(exam, members, seeds, layout, cluster, journal):
             yield from ((i, job.seed, outcome) for i, outcome in zip(job.positions, found, strict=True))
         if turns := [(i, Submission(folder, isolation), seed) for seed in seeds for i, folder in folders.items()]:
-            results = share_out(exam.of_submission, turns, cpu_workers(len(turns)), lambda turn: turn[1].stop.set())
-            yield from ((position, seed, outcome) for (position, _, seed), outcome in results)
+            results = resumed(journal, turns, exam.of_submissions, exam.key_of_turn, encoded, decoded)
+            yield from ((position, seed, outcome) for (position, _, seed), (outcome,) in results)
 
-    outcomes: list[dict[int, _Outcome]] = [{} for _ in entrants]
+    outcomes: list[dict[int, Outcome]] = [{} for _ in entrants]
     for done, (position, seed, outcome) in enumerate(finished(), 1):
         outcomes[position][seed] = outcome
         if progress:
@@ -121,26 +122,32 @@ def _grade(
 
 
 def _of_programs(
-    exam: "_Exam", members: dict[int, Member], seeds: tuple[int, ...], layout: Layout | None, cluster: ClusterLike
-) -> Iterator[tuple[Job, list[_Outcome]]]:
+    exam: "_Exam", members: dict[int, Member], seeds: tuple[int, ...], layout: Layout | None, cluster: ClusterLike,
+    journal: Journal | None,
+) -> Iterator[tuple[Job, list[Outcome]]]:  # fmt: skip
+    def run(jobs: Sequence[Job]) -> Iterator[tuple[Job, list[Outcome]]]:
+        if client is not None:
+            jobs = [job.trimmed() for job in jobs]
+            yield from spread(_on_cluster, jobs, client, (exam,), parts=Job.singly, lost=lambda _: [Outcome(KILLER)])
+            return
+        for chosen, group in groupby(jobs, lambda job: job.fleet.layout):
+            some = list(group)
+            workers = available_workers(chosen) if chosen is Layout.WIDE else cpu_workers(len(some))
+            yield from share_out(exam.of_fleet, some, workers)
+
     with connected(cluster) as client:
-        planned = plan(members, seeds, layout, capacity_of(client))
-        if client is None:
-            for chosen, jobs in planned.items():
-                workers = available_workers(chosen) if chosen is Layout.WIDE else cpu_workers(len(jobs))
-                yield from share_out(exam.of_fleet, jobs, workers)
-        else:
-            jobs = [job.trimmed() for jobs in planned.values() for job in jobs]
-            yield from spread(_on_cluster, jobs, client, (exam,), parts=Job.singly, lost=lambda _: [_Outcome(KILLER)])
+        # Finished models are planned too, so that the others meet the same kernels, and get the same last digits.
+        planned = [job for jobs in plan(members, seeds, layout, capacity_of(client)).values() for job in jobs]
+        yield from resumed(journal, planned, run, exam.key_of_job, encoded, decoded)
 
 
-def _on_cluster(job: Job, exam: "_Exam") -> list[_Outcome]:
+def _on_cluster(job: Job, exam: "_Exam") -> list[Outcome]:
     if job.fleet.layout is Layout.WIDE:
         return on_idle_worker(exam.of_fleet, job, Layout.WIDE)
     return exam.of_fleet(job, replace(lone_worker(), threads=1))  # the other cores have Dask's other threads
 
 
-def _summed_up(entrant: Entrant, outcomes: dict[int, _Outcome], seeds: tuple[int, ...], obs: Observations) -> Grade:
+def _summed_up(entrant: Entrant, outcomes: dict[int, Outcome], seeds: tuple[int, ...], obs: Observations) -> Grade:
     model = entrant.model
     if isinstance(model, ProgramError):
         return Grade(entrant.name, "parse_error", model.summary, seeds, obs)
@@ -183,12 +190,12 @@ class _Exam(NamedTuple):
         training, whole = (np.stack(both, axis=1) for both in zip(*tests, strict=True))
         return Runs(monthly, training, whole, forecasts), np.asarray(sound)
 
-    def _scored(self, runs: Runs, sound: Any, count: int, seed: int, worker: Worker) -> list[_Outcome]:
+    def _scored(self, runs: Runs, sound: Any, count: int, seed: int, worker: Worker) -> list[Outcome]:
         with engine_settings(), jax.default_device(worker.device):
             scored = score_all(runs, self.truth, worker.layout, count, self.evidence and seed == self.first_seed)
-        return [_Outcome(_fault(runs, sound, i), *found) for i, found in enumerate(scored)]
+        return [Outcome(_fault(runs, sound, i), *found) for i, found in enumerate(scored)]
 
-    def of_fleet(self, job: Job, worker: Worker) -> list[_Outcome]:
+    def of_fleet(self, job: Job, worker: Worker) -> list[Outcome]:
         fleet = replace(job.fleet)  # without the tables that it keeps, which would pile up
         outcomes = self._scored(*self._run(fleet, job.seed, worker), len(job.positions), job.seed, worker)
         if job.seed == self.first_seed:
@@ -196,13 +203,27 @@ class _Exam(NamedTuple):
                 outcomes[i] = outcomes[i]._replace(flags=_flags(family.departure(index)))
         return outcomes
 
-    def of_submission(self, turn: tuple[int, Submission, int], worker: Worker) -> _Outcome:
+    def of_submissions(self, turns: Sequence[_Turn]) -> Iterator[tuple[_Turn, list[Outcome]]]:
+        return share_out(self._of_submission, turns, cpu_workers(len(turns)), lambda turn: turn[1].stop.set())
+
+    def _of_submission(self, turn: _Turn, worker: Worker) -> list[Outcome]:
         _, submission, seed = turn
         try:
             flags = _flags(submission.departure()) if seed == self.first_seed else ()
-            return self._scored(*self._run(submission, seed, worker), 1, seed, worker)[0]._replace(flags=flags)
+            return [self._scored(*self._run(submission, seed, worker), 1, seed, worker)[0]._replace(flags=flags)]
         except ModelFailure as failure:
-            return _Outcome(str(failure))
+            return [Outcome(str(failure))]
+
+    def _key(self, seed: int, *subject: object) -> str:
+        return key_for(self.observations.fingerprint, seed, seed == self.first_seed, self.evidence, *subject)
+
+    def key_of_job(self, job: Job) -> str:
+        return self._key(job.seed, *((family.fingerprint, family.values(i)) for family, i in job.fleet.members))
+
+    def key_of_turn(self, turn: _Turn) -> str:
+        _, submission, seed = turn
+        with reporting("read", submission.folder):
+            return self._key(seed, *((file.name, file.read_bytes()) for file in sorted(own_files(submission.folder))))
 
 
 def _fault(runs: Runs, sound: Any, i: int) -> str:

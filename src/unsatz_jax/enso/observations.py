@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from unsatz_jax.data.resuming import key_for
 from unsatz_jax.enso.variables import month_label, month_number
 from unsatz_jax.errors import DataError
 
@@ -23,7 +24,7 @@ def starts_among(months: NDArray[np.intp]) -> NDArray[np.intp]:
     return np.extract(months[LEADS:] - months[:-LEADS] == LEADS, months[:-LEADS])
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Observations:
     """`indices` start in 1980-01 and may have NaN for a missing value, except in that first month."""
 
@@ -51,6 +52,14 @@ class Observations:
     def forecast_starts(self) -> NDArray[np.intp]:
         """The months from 2015 on that are complete, as are the twelve after them."""
         return starts_among(self.complete[(self.complete >= TRAINING_MONTHS) & (self.complete < EXAM_MONTHS)])
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of all that a grade reads."""
+        return key_for(self.indices, self.record, self.regression, self.events, np.array(self.counts))
+
+    def __repr__(self) -> str:
+        return f"<Observations {self.label}>"
 
     def check_forecasts(self) -> None:
         if not len(self.forecast_starts):

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from unsatz_jax.analysis.options import check_seed
+from unsatz_jax.data.blocks import as_html
 from unsatz_jax.data.files import for_json
 from unsatz_jax.engine.runtime import engine_settings
 from unsatz_jax.engine.schedule import Floats
@@ -29,7 +30,7 @@ _ORIGIN = ("source", "paper", "synthetic", "note")
 _SAFE = Isolation()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Plume:
     model: str
     observations: Observations
@@ -84,6 +85,14 @@ class Plume:
         rows = for_json(self.table.drop(columns="observations").to_dict("records"))
         about = {"model": self.model, "start": self.start_month, "members": self.values.shape[-1], "note": self.note}
         return about | {"observations": data, "forecast": rows}
+
+    def __repr__(self) -> str:
+        return f"<Plume of {self.model}: {len(self.values)} months from {self.start_month}>"
+
+    def _repr_html_(self) -> str:
+        from unsatz_jax.enso.summary import plume_blocks
+
+        return as_html(plume_blocks(self))
 
 
 def forecast(

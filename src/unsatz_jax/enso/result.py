@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from unsatz_jax.data.blocks import as_html
 from unsatz_jax.data.files import for_json
 from unsatz_jax.enso.events import KINDS
 from unsatz_jax.enso.observations import Observations
@@ -119,6 +120,12 @@ class Grade:
         scores = ", ".join(f"{part}={self._mean(part):.3f}" for part in PARTS)
         outcome = scores if self.status == "ok" else f"{self.status}: {self.message}"
         return f"<Grade of {self.model} on {self.observations.label}: {outcome}>"
+
+    def _repr_html_(self) -> str:
+        from unsatz_jax.enso.comparison import standings
+        from unsatz_jax.enso.summary import grade_blocks
+
+        return as_html(grade_blocks(standings([self])))
 
 
 def _named(scores: Scores) -> dict[str, Any]:

@@ -81,10 +81,14 @@ def _kill(process: "subprocess.Popen[bytes]") -> None:
             os.killpg(process.pid, signal.SIGKILL) if sys.platform != "win32" else process.kill()
 
 
+def own_files(folder: Path) -> list[Path]:
+    files = [*folder.glob("*.py"), *(folder / name for name in ("params.json", "meta.json"))]
+    return [file for file in files if file.is_file()]
+
+
 def _copy_code(folder: Path, target: Path) -> None:
     """Only the submission's own files: whatever else lies beside them, or is linked to, may be its user's."""
-    files = [*folder.glob("*.py"), *(folder / name for name in ("params.json", "meta.json"))]
-    files = [file for file in files if file.is_file()]
+    files = own_files(folder)
     for file in (file for file in files if file.resolve().parent != folder.resolve()):
         raise ModelFailure(f"{file.name} is a link to a file outside the submission")
     if sum(file.stat().st_size for file in files) > _MOST_BYTES:

@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import jax
 import numpy as np
 
+from unsatz_jax.data.journal import Journal
+from unsatz_jax.data.resuming import key_for, packed, resumed, unpacked
 from unsatz_jax.engine.batch import share_out
 from unsatz_jax.engine.kernels import Worker
-from unsatz_jax.engine.runtime import engine_settings
 from unsatz_jax.engine.schedule import Floats
 from unsatz_jax.enso.candidates import Candidate
 from unsatz_jax.enso.family import Family
-from unsatz_jax.enso.fleet import Fleet
+from unsatz_jax.enso.fleet import lone_free_run
 from unsatz_jax.enso.grading import grade_many
 from unsatz_jax.enso.jobs import cpu_workers
 from unsatz_jax.enso.observations import RECORD_MONTHS, Observations
@@ -38,22 +38,27 @@ class Skewness(NamedTuple):
         return self.mean > _SKEWED * self.stderr
 
 
-def skewnesses(programs: Sequence[Program], seeds: Sequence[int]) -> list[Skewness]:
-    fleets = [Fleet([(Family.of(program), 0)]) for program in programs]
+def skewnesses(programs: Sequence[Program], seeds: Sequence[int], journal: Journal | None = None) -> list[Skewness]:
+    families = list(map(Family.of, programs))
 
-    def by_segment(job: tuple[int, int], worker: Worker) -> Floats:
-        with engine_settings(), jax.default_device(worker.device):
-            monthly, _ = fleets[job[1]].free_run(job[0])
-        segments = np.asarray(monthly)[0, 1, SPIN_UP_MONTHS:].reshape(-1, RECORD_MONTHS)
+    def by_segment(job: tuple[int, int], _: Worker) -> Floats:
+        monthly = lone_free_run(families[job[1]], job[0])[0]
+        segments = monthly[1, SPIN_UP_MONTHS:].reshape(-1, RECORD_MONTHS)
         with np.errstate(all="ignore"):  # TE may be constant, or may run away
             z = (segments - segments.mean()) / segments.std()
             cubes = z * z * z
             # The further terms sum to zero. They carry the errors of the run's mean and variance into the scatter.
             return np.asarray((cubes - 3 * z - 1.5 * cubes.mean() * (z * z - 1)).mean(axis=1))
 
-    jobs = [(seed, i) for seed in seeds for i in range(len(fleets))]
-    found = dict(share_out(by_segment, jobs, cpu_workers(len(jobs)))) if jobs else {}
-    pooled = (np.concatenate([found[seed, i] for seed in seeds]) for i in range(len(fleets)))
+    def run(jobs: Sequence[tuple[int, int]]) -> Iterable[tuple[tuple[int, int], Floats]]:
+        return share_out(by_segment, jobs, cpu_workers(len(jobs)))
+
+    def key(job: tuple[int, int]) -> str:
+        return key_for("skewness", families[job[1]].fingerprint, job[0])
+
+    jobs = [(seed, i) for seed in seeds for i in range(len(families))]
+    found = dict(resumed(journal, jobs, run, key, packed, unpacked))
+    pooled = (np.concatenate([found[seed, i] for seed in seeds]) for i in range(len(families)))
     return [Skewness(float(values.mean()), float(values.std(ddof=1) / np.sqrt(len(values)))) for values in pooled]
 
 
@@ -112,17 +117,26 @@ class Screen:
     program: Program  # the whole as it was written, which is graded in its place
     observations: Observations
     seeds: range
+    journal: Journal | None = None
     trials: dict[Candidate, Trial] = field(default_factory=dict)
 
     def run(self, candidates: Iterable[Candidate], progress: Callable[[int, int], None]) -> list[Trial]:
         candidates = list(candidates)
         if new := [candidate for candidate in dict.fromkeys([self.whole, *candidates]) if candidate not in self.trials]:
             models = [self.program if candidate == self.whole else candidate.text for candidate in new]
-            grades = grade_many(models, self.observations, seed=self.seeds[0], seeds=len(self.seeds), progress=progress)
+            grades = grade_many(
+                models,
+                self.observations,
+                seed=self.seeds[0],
+                seeds=len(self.seeds),
+                progress=progress,
+                journal=self.journal,
+            )
             original = self.trials[self.whole].grade if self.trials else grades[0]
             if original.by_seed is None:
                 raise SimulationError(f"the model has no score to keep: {original.message}")
-            skews = iter(skewnesses([grade.program for grade in grades if grade.by_seed and grade.program], self.seeds))
+            scored = [grade.program for grade in grades if grade.by_seed and grade.program]
+            skews = iter(skewnesses(scored, self.seeds, self.journal))
             for candidate, grade in zip(new, grades, strict=True):
                 self.trials[candidate] = Trial(candidate, grade, original, next(skews) if grade.by_seed else None)
         return [self.trials[candidate] for candidate in candidates]

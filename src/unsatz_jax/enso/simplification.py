@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from unsatz_jax.analysis.options import check_seed
+from unsatz_jax.data.blocks import Code, Lines, as_html
 from unsatz_jax.data.files import PathLike, for_json, replacing
+from unsatz_jax.data.journal import Journal
 from unsatz_jax.engine.schedule import Floats
 from unsatz_jax.enso.ablation import Progress, best, corners, front, passing, rivals, search
 from unsatz_jax.enso.candidates import Mechanism, Reducer
@@ -29,7 +30,7 @@ SEARCH_SEEDS = 3
 _OFTEN = 0.01
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Reduction:
     """A finalist of the search, judged on seeds that the search did not use."""
 
@@ -63,6 +64,16 @@ class Reduction:
             | {"removed": list(self.removed), "program": self.text}
         )
         return result
+
+    def _caption(self) -> str:
+        screen = "passes" if self.passes else f"fails on {', '.join(self.failures)}"
+        return f"{self.name}: {self.mechanism}, size {self.size}, composite {self.grade.composite:.3f}, {screen}"
+
+    def __repr__(self) -> str:
+        return f"<Reduction {self._caption()}>"
+
+    def _repr_html_(self) -> str:
+        return as_html([Lines([self._caption()]), Code(self.text)])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -102,10 +113,16 @@ class Simplification:
         found = self.chosen and f"{self.mechanism}, of size {self.chosen.size} from {self.original.size}"
         return f"<Simplification of {self.model}: {found or 'nothing passes the screen'}>"
 
+    def _repr_html_(self) -> str:
+        from unsatz_jax.enso.simplification_summary import simplification_blocks
+
+        return as_html(simplification_blocks(self))
+
 
 def simplify(
-    model: ModelLike, obs: ObservationsLike = None, *, seed: int = 0, seeds: int = 8, progress: Progress | None = None
-) -> Simplification:
+    model: ModelLike, obs: ObservationsLike = None, *, seed: int = 0, seeds: int = 8, progress: Progress | None = None,
+    journal: Journal | None = None,
+) -> Simplification:  # fmt: skip
     """Remove groups of terms from a model, refit the rest to a long run of it, and keep what still scores as well.
 
     Args:
@@ -113,7 +130,8 @@ def simplify(
         obs: a folder of observations, `"twin"` for a synthetic record, or by default what `fetch` downloaded.
         seed: the first of the search's three seeds.
         seeds: how many of the seeds after those confirm the finalists. Every score in the result is from these.
-        progress: called with the name of a stage, the number of its grades that are done, and the number in all.
+        progress: called with the number of a stage's grades that are done, the number in all, and the stage's name.
+        journal: keeps finished grades, so that the same call goes on after an interruption.
     """
     check_seed(seed)
     if not 2 <= seeds <= MAX_SEEDS:
@@ -128,10 +146,11 @@ def simplify(
 
     unseen = seed + SEARCH_SEEDS
     probe, judge, confirmation = (
-        Screen(reducer.without(()), family.program, observations, some)
+        Screen(reducer.without(()), family.program, observations, some, journal)
         for some in (range(seed, seed + 1), range(seed, unseen), range(unseen, unseen + seeds))
     )
-    trials = confirmation.run(search(reducer, probe, judge, progress), partial(progress, "Confirming"))
+    finalists = search(reducer, probe, judge, progress)
+    trials = confirmation.run(finalists, lambda done, total: progress(done, total, "Confirming"))
     reductions = _described(trials, reducer)
     at_corners = [confirmation.trials[corner] for corner in corners(reducer)]
     sides = [reductions[trial].grade for trial in rivals(trials)]

@@ -1,8 +1,9 @@
-"""Grades and forecasts in words and cells, for the terminal and the report alike."""
+"""Grades and forecasts in words and cells, for the terminal, the notebook and the report alike."""
 
 import math
 from collections.abc import Iterable, Sequence
 
+from unsatz_jax.data.blocks import Block, Lines, Table
 from unsatz_jax.enso.comparison import Standing
 from unsatz_jax.enso.events import KINDS
 from unsatz_jax.enso.observations import Observations
@@ -93,7 +94,27 @@ def sub_scores(grade: Grade) -> list[list[str]]:
     return rows
 
 
-def plume_table(plume: Plume) -> list[list[str]]:
+def grade_blocks(standings: Sequence[Standing]) -> list[Block]:
+    grades = [standing.grade for standing in standings]
+    blocks: list[Block] = [Lines(data_sentences(grades[0].observations)), Table(table(standings))]
+    notes = [f"{g.model}: {note}" for g in grades for note in (g.message, *g.flags) if note]
+    if len(grades) == 1 and grades[0].by_seed:
+        blocks.append(Table([["part", "score", ""], *sub_scores(grades[0])]))
+        notes.insert(0, grades[0].weakest())
+    noise = [noise_sentence(grades)] * any(grade.by_seed for grade in grades)
+    return [*blocks, *map(Lines, (differences(standings), notes, noise))]
+
+
+def plume_blocks(plume: Plume) -> list[Block]:
+    start = f"{plume.model}, {plume.values.shape[-1]:,} members from {plume.start_month}. {plume.note}"
+    return [
+        Lines([data_sentences(plume.observations)[0], start]),
+        Table(_plume_table(plume)),
+        Lines(["In °C. Warm and cold are the shares of members beyond ±0.5."]),
+    ]
+
+
+def _plume_table(plume: Plume) -> list[list[str]]:
     """The SST forecasts, a row for each month."""
     rows = [["month"], *([month] for month in plume.table["month"].unique())]
     for name in NAMES[:2]:

@@ -1,25 +1,25 @@
 """Tune an ENSO program's parameters by gradient, through small rehearsals of the exam."""
 
-import hashlib
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import jax
 import numpy as np
 
 from unsatz_jax.analysis.options import check_seed
+from unsatz_jax.data.blocks import Code, Lines, as_html
 from unsatz_jax.data.files import PathLike, for_json, replacing
 from unsatz_jax.data.journal import Journal
-from unsatz_jax.engine.runtime import engine_settings
+from unsatz_jax.data.resuming import key_for
 from unsatz_jax.engine.schedule import Floats
 from unsatz_jax.enso.admission import SUBSTEPS, in_exam_order
 from unsatz_jax.enso.ascent import Ascent, Position
-from unsatz_jax.enso.draws import SEGMENTS
 from unsatz_jax.enso.entrants import ModelLike, load_program
 from unsatz_jax.enso.family import Family
-from unsatz_jax.enso.fleet import Fleet
+from unsatz_jax.enso.fleet import lone_free_run
 from unsatz_jax.enso.objective import WILDEST, Objective
 from unsatz_jax.enso.observations import FIRST_MONTH, TRAINING_MONTHS
 from unsatz_jax.enso.refit import rounded
@@ -38,7 +38,7 @@ _SAVE_EVERY = 10
 _TRIAL_SEEDS = range(2**40, 2**40 + 4)  # far from any that a grade would use
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Tuned:
     """`rehearsed` holds smooth stand-ins on the data that tuning saw. They are not the exam's scores.
 
@@ -63,6 +63,28 @@ class Tuned:
         fields = vars(self) | {"program": self.text, "sees": SEES[self.track]}
         result: dict[str, Any] = for_json(fields | {"params": {p.name: p.value for p in self.program.params}})
         return result
+
+    def save(self, path: PathLike) -> None:
+        with replacing(path) as draft:
+            draft.write_text(self.text, encoding="utf-8")
+
+    def sentences(self) -> list[str]:
+        unseen = [f"On the years that it did not see: {listed_scores(self.held_out)}."] if self.held_out else []
+        return [
+            f"Track {self.track}: it saw {SEES[self.track]}, from {self.observations}.",
+            f"Rehearsed on those data, after {self.steps:,} steps: {listed_scores(self.rehearsed)}.",
+            *unseen,
+        ]
+
+    def __repr__(self) -> str:
+        return f"<Tuned on the {self.track} track, and rehearsed: {listed_scores(self.rehearsed)}>"
+
+    def _repr_html_(self) -> str:
+        return as_html([Lines([*self.sentences(), "For the exam's own scores, grade it."]), Code(self.text)])
+
+
+def listed_scores(scores: dict[str, float]) -> str:
+    return ", ".join(f"{part} {value:.3f}" for part, value in scores.items())
 
 
 def tune(
@@ -95,17 +117,14 @@ def tune(
         if _is_stable(tuned := _with_theta(program, theta)):
             break
     else:
-        raise SimulationError(
-            "no tuned model stayed bounded for 2,300 years. Let its nonlinear terms level off, or add cubic damping."
-        )
+        raise SimulationError(_why_unstable(program, steps))
     held_out = None
     if unseen:
         scores = _rehearsed(replace(ascent.objective, material=unseen), theta)
         held_out = {part: scores[part] for part in PARTS[2:]}
     result = Tuned(tuned, track, observations.label, position.step, _rehearsed(ascent.objective, theta), held_out)
     if out:
-        with replacing(out) as draft:
-            draft.write_text(result.text, encoding="utf-8")
+        result.save(out)
         Journal(out).discard()
     return result
 
@@ -150,10 +169,18 @@ def _rehearsed(objective: Objective, theta: Floats) -> dict[str, float]:
 
 def _is_stable(program: Program) -> bool:
     """By the exam's own free run, which needs no observations."""
-    fleet = Fleet([(Family.of(program), 0)])
-    with engine_settings(), jax.default_device("cpu"):
-        runs = (jax.tree.map(np.asarray, fleet.free_run(seed)) for seed in _TRIAL_SEEDS)
-        return all(sound[0] == SEGMENTS and np.abs(monthly).max() < WILDEST for monthly, sound in runs)
+    runs = map(partial(lone_free_run, Family.of(program)), _TRIAL_SEEDS)
+    return all(finite and np.abs(monthly).max() < WILDEST for monthly, finite in runs)
+
+
+def _why_unstable(program: Program, steps: int) -> str:
+    fault = f"SST passes {WILDEST:g} °C within 2,300 years, after the regression and after all {steps:,} steps."
+    if all(p.value is not None for p in program.params) and _is_stable(program):
+        return (
+            f"{fault} It does not with the declared values. Take more --steps, hold parameters near those values with "
+            "ranges such as `in [-0.3, 0]`, or make parameters of more of the model's numbers."
+        )
+    return f"{fault} Take more --steps, let the model's nonlinear terms level off, or add cubic damping."
 
 
 def _climbed(
@@ -161,7 +188,7 @@ def _climbed(
     progress: Callable[[int, dict[str, float]], None],
 ) -> tuple[Ascent, list[Position]]:  # fmt: skip
     """Every few positions, from the first to the last. The journal gives back those that it has."""
-    job = hashlib.sha256(f"{program}{material.fingerprint()}{steps, anchor, seed}".encode()).hexdigest()
+    job = key_for(program, material.fingerprint(), steps, anchor, seed)
     saved = journal.open() if journal else {}
 
     def save(name: object, arrays: Any) -> None:

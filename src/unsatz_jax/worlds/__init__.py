@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from unsatz_jax.worlds.curation.steps import Pilot as Pilot
     from unsatz_jax.worlds.family import Family as Family
     from unsatz_jax.worlds.family import World as World
+    from unsatz_jax.worlds.generated_folder import generate_into as generate_into
     from unsatz_jax.worlds.generation import generate as generate
     from unsatz_jax.worlds.hidden_test import HiddenTest as HiddenTest
     from unsatz_jax.worlds.mutation import apply_mutation as apply_mutation
@@ -36,6 +37,7 @@ __all__, __getattr__, __dir__ = lazy_names(
         "curation.pipeline": ("curate",),
         "curation.steps": ("Pilot",),
         "family": ("Family", "World"),
+        "generated_folder": ("generate_into",),
         "generation": ("generate",),
         "hidden_test": ("HiddenTest",),
         "mutation": ("apply_mutation",),

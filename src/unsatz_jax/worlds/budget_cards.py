@@ -1,7 +1,6 @@
 """Storing measured budgets in cards, whose other text stays as its author wrote it."""
 
 import json
-import os
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
@@ -13,7 +12,7 @@ from unsatz_jax.data.files import PathLike, read_text, replacing
 from unsatz_jax.errors import DataError
 from unsatz_jax.worlds.budgets import Budget
 from unsatz_jax.worlds.card import MAX_BUDGET, Card
-from unsatz_jax.worlds.catalog import _located, _shipped_family, card_text, read_card
+from unsatz_jax.worlds.catalog import _shipped_family, card_files, card_text, read_card
 from unsatz_jax.worlds.family import TWINS
 
 _STRING_OR_COMMENT = re.compile(r"""(?s)"{3}(?:\\.|[^\\])*?"{3,5}|'{3}.*?'{3,5}|"(?:\\.|[^"\\])*"|'[^']*'|#[^\n]*""")
@@ -22,11 +21,6 @@ _LINE_BREAK = "\0"  # stands for one within a string, and TOML allows it nowhere
 _TABLES = re.compile(r"\n*^\[hidden\.calibration\b.*((\n[ \t]*(#.*)?(?=\n))*\n[ \t]*[^\s#\[].*)*", re.MULTILINE)
 _PUBLIC = re.compile(r"^\[public\].*\n((?!\[).*\n)*", re.MULTILINE)
 _BEFORE_CONTROLS = re.compile(r"^(?=controls\s*=)|\n(?=\n*\Z)", re.MULTILINE)  # or else the table's end
-
-
-def card_files(sources: PathLike | Iterable[PathLike]) -> list[Path]:
-    each = [sources] if isinstance(sources, str | os.PathLike) else sources
-    return [path for source in each for path in _located(source)[0]]
 
 
 def card_paths(sources: PathLike | Iterable[PathLike]) -> dict[str, Path]:

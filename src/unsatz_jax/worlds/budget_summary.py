@@ -1,7 +1,8 @@
-"""Measured budgets in words and tables, for the terminal and the report."""
+"""Measured budgets in words and tables, for the terminal, the notebook and the report."""
 
 from collections.abc import Sequence
 
+from unsatz_jax.data.blocks import Block, Lines, Table
 from unsatz_jax.worlds.budgets import Budget
 from unsatz_jax.worlds.card import Settings
 
@@ -19,7 +20,15 @@ def table(budgets: Sequence[Budget], between: str = " ") -> list[list[str]]:
     return rows
 
 
-def curve_table(budget: Budget) -> list[list[str]]:
+def budget_blocks(budget: Budget) -> list[Block]:
+    return [
+        Lines([f"{budget.world} is {budget.verdict}. Its budget: {budget.budget or 'none'}."]),
+        Table(_curve_table(budget)),
+        Lines([settings_sentence(budget.settings), *budget.notes]),
+    ]
+
+
+def _curve_table(budget: Budget) -> list[list[str]]:
     """With the 95% intervals."""
     rows = [["budget", *CURVES.values()]]
     for rung in budget.curve:

@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
+from unsatz_jax.data.blocks import as_html
+from unsatz_jax.data.journal import Journal
+from unsatz_jax.data.resuming import key_for, resumed
 from unsatz_jax.errors import DataError
 from unsatz_jax.worlds.card import LADDER, Calibration, Card, Settings, Verdict, first_problem
 from unsatz_jax.worlds.catalog import WorldsLike, load_worlds
@@ -32,7 +35,7 @@ class Rung:
     baseline: Rate  # the generic fit or textbook law that passes most often
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Budget:
     """`notes` name the programs behind the curves. A card does not store them."""
 
@@ -64,11 +67,19 @@ class Budget:
         details = {"settings": self.settings.model_dump(), "notes": list(self.notes)}
         return fields | {"curve": list(map(asdict, self.curve))} | details
 
+    def __repr__(self) -> str:
+        return f"<Budget of {self.world}: {self.verdict}, {self.budget or 'none'}>"
+
+    def _repr_html_(self) -> str:
+        from unsatz_jax.worlds.budget_summary import budget_blocks
+
+        return as_html(budget_blocks(self))
+
 
 def calibrate(
     worlds: WorldsLike = "all", *, ladder: Iterable[int] = LADDER, replicates: int = 50, noise: float | None = None,
     rivals: int = 1000, kept: int = 30, seed: int = 0, cluster: Any = None, layout: "Layout | None" = None,
-    progress: Callable[[int, int], None] = lambda done, total: None,
+    progress: Callable[[int, int], None] = lambda done, total: None, journal: Journal | None = None,
 ) -> list[Budget]:  # fmt: skip
     """Measure each world's budget.
 
@@ -77,6 +88,7 @@ def calibrate(
         noise: a share of each readout's spread, in place of the card's noise.
         rivals: how many baseline programs are screened, of which the best `kept` meet every replicate.
         cluster: a Dask client, or a scheduler's address.
+        journal: keeps finished worlds, so that the same call goes on after an interruption.
     """
     try:
         settings = Settings(ladder=[*ladder], replicates=replicates, noise=noise, rivals=rivals, kept=kept, seed=seed)
@@ -89,7 +101,8 @@ def calibrate(
     jobs = [(world.card.model_dump_json(), world.twin) for world in chosen]
     distinct, found = list(dict.fromkeys(jobs)), dict[_Job, Budget]()
     progress(0, len(distinct))
-    for job, budget in _measure_all(distinct, settings, cluster, layout):
+    run = partial(_measure_all, settings=settings, cluster=cluster, layout=layout)
+    for job, budget in resumed(journal, distinct, run, partial(_key, settings), _encoded, _decoded):
         found[job] = budget
         progress(len(found), len(distinct))
     return [found[job] for job in jobs]
@@ -110,6 +123,21 @@ def _check_size(world: World, settings: Settings) -> None:
 
 
 _Job = tuple[str, Twin]
+
+
+def _key(settings: Settings, job: _Job) -> str:
+    # Saving one card's results must not lose them, since the command may yet be stopped at the next card.
+    saved: Any = {"public": {"budget"}, "hidden": {"calibration"}}
+    return key_for(settings, Card.model_validate_json(job[0]).model_dump_json(exclude=saved), job[1])
+
+
+def _encoded(budget: Budget) -> list[Any]:
+    return [budget.world, budget.calibration.model_dump(), budget.notes]
+
+
+def _decoded(saved: list[Any]) -> Budget:
+    world, calibration, notes = saved
+    return Budget(world, Calibration.model_validate(calibration), tuple(notes))
 
 
 def _measure_all(

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -10,6 +11,8 @@ from unsatz_jax.language.differentials import is_differential_name
 from unsatz_jax.language.syntax import standardise
 
 MAX_BUDGET, DEFAULT_BUDGET = 10_000, 32
+#: Of a card's numbers and readings. Their ratios, and the squares of those, then stay finite.
+LARGEST = 1e60
 LADDER = [4, 8, 16, 32, 64]
 Verdict = Literal["calibrated", "trivial", "unsolvable"]
 MutationKind = Literal["constant", "exponent", "transform", "interaction", "warp", "added_term", "removed_term"]
@@ -24,10 +27,17 @@ def _usable(name: str) -> str:
     return name
 
 
+def _moderate(number: float) -> float:
+    if number and not 1 / LARGEST <= abs(number) <= LARGEST:
+        raise ValueError(f"a number's size is between {1 / LARGEST:g} and {LARGEST:g}, not {abs(number):g}")
+    return number
+
+
+Number = Annotated[float, AfterValidator(_moderate)]
 Name = Annotated[str, AfterValidator(_usable)]
 Label = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]*$", max_length=80)]
 Text = Annotated[str, Field(pattern=r"\S")]
-Positive = Annotated[float, Field(gt=0)]
+Positive = Annotated[float, Field(gt=0), AfterValidator(_moderate)]
 Condition = dict[str, float | str]
 
 
@@ -40,7 +50,8 @@ class Record(BaseModel):
 def first_problem(error: ValidationError) -> str:
     # A misspelt key also makes one missing, and is the more useful to name.
     problem = min(error.errors(include_url=False), key=lambda found: found["type"] != "extra_forbidden")
-    place = ".".join(str(part)[:50] for part in problem["loc"])
+    # A part with brackets is pydantic's name for one member of a union, and no key of the card.
+    place = ".".join(str(part)[:50] for part in problem["loc"] if not re.fullmatch(r"list\[.*\]", str(part)))
     message = "this key is not known" if problem["type"] == "extra_forbidden" else problem["msg"]
     message = message.replace("String should match pattern '\\S'", "this must not be blank")
     return f"{place}: " * bool(place) + message.removeprefix("Value error, ")
@@ -53,9 +64,9 @@ class Quantity(Record):
 
 
 class Control(Quantity):
-    minimum: float | None = None
-    maximum: float | None = None
-    allowed_values: Annotated[list[float] | list[str], Field(min_length=1, max_length=1000)] | None = None
+    minimum: Number | None = None
+    maximum: Number | None = None
+    allowed_values: Annotated[list[Number] | list[str], Field(min_length=1, max_length=1000)] | None = None
     varies: bool = False  # whether it may change during a run
 
     @model_validator(mode="after")
@@ -85,7 +96,7 @@ class Control(Quantity):
 
 class Readout(Quantity):
     resolution: Positive | None = None
-    noise: Annotated[float, Field(ge=0)] = 0.0  # a standard deviation
+    noise: Annotated[float, Field(ge=0), AfterValidator(_moderate)] = 0.0  # a standard deviation
 
 
 class Time(Record):
@@ -221,7 +232,7 @@ class Hidden(Record):
     steps: Annotated[int, Field(ge=10, le=10_000)] = 200  # of an SDE, over the duration
     hidden_conditions: Annotated[list[Condition], Field(max_length=1000)] = []
     diagnostic_conditions: Annotated[list[Condition], Field(max_length=8)] = []
-    extrapolation: dict[str, Annotated[list[float], Field(min_length=2, max_length=2)]] = {}
+    extrapolation: dict[str, Annotated[list[Number], Field(min_length=2, max_length=2)]] = {}
     mutations: Annotated[list[Mutation], Field(min_length=1, max_length=16)]
     calibration: dict[Literal["original", "counterfactual"], Calibration] = {}
     # Left out when absent, since saved runs know their cards by a hash of the dump.

@@ -84,6 +84,11 @@ def _located(source: PathLike) -> tuple[list[Path], Twin | None]:
     raise DataError(f"{text} is no world, collection, card or folder.{near} `unsatz worlds list` has the names.")
 
 
+def card_files(sources: PathLike | Iterable[PathLike]) -> list[Path]:
+    each = [sources] if isinstance(sources, str | os.PathLike) else sources
+    return [path for source in each for path in _located(source)[0]]
+
+
 def _each(sources: WorldsLike) -> Iterable[WorldLike]:
     return [sources] if isinstance(sources, World | Family | str | os.PathLike) else sources
 
@@ -133,11 +138,10 @@ class CardCheck:
 def check(sources: PathLike | Iterable[PathLike] = "all") -> list[CardCheck]:
     """Check each card's schema, units, finiteness, separation and public text."""
     checks = []
-    for source in [sources] if isinstance(sources, str | os.PathLike) else sources:
-        for path in _located(source)[0]:
-            try:
-                found = problems(Family(read_card(path)))
-            except DataError as error:
-                found = [str(error).removeprefix(f"{path}: ")]
-            checks.append(CardCheck(path.stem if path.is_relative_to(_SHIPPED) else str(path), found))
+    for path in card_files(sources):
+        try:
+            found = problems(Family(read_card(path)))
+        except DataError as error:
+            found = [str(error).removeprefix(f"{path}: ")]
+        checks.append(CardCheck(path.stem if path.is_relative_to(_SHIPPED) else str(path), found))
     return checks

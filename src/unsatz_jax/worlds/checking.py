@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from unsatz_jax.discovery.forms import sides
 from unsatz_jax.errors import ProgramError, UnsatzError
 from unsatz_jax.language.expression import walk
 from unsatz_jax.language.parser import parse
 from unsatz_jax.language.printing import expression_to_text
 from unsatz_jax.language.program import Program
-from unsatz_jax.worlds.card import Card
+from unsatz_jax.worlds.card import LARGEST, Card
 from unsatz_jax.worlds.family import Family, World
 from unsatz_jax.worlds.hidden_test import HiddenTest, paths_of
 from unsatz_jax.worlds.oracle import Rejection, checked_setup
@@ -77,7 +78,7 @@ def unit_problems(world: World) -> Iterator[str]:
         yield f"the {world.twin} law, at `{line[:100]}`: {error.reason}"
         return
     unit_of = unit_reader(law)
-    for name, expression in [(d.name, d.expression) for d in law.definitions] + [(s.name, s.drift) for s in law.states]:
+    for name, expression in sides(law):
         if law.uses([expression]) - {"pi"} and unit_of(expression) is None:
             yield (
                 f"the {world.twin} law: the unit of {name} cannot be derived. Give its numbers units, as constants, "
@@ -124,6 +125,9 @@ def separation(originals: list[HiddenTest], counterfactuals: list[HiddenTest]) -
         for test in (test for test in (first, second) if not np.isfinite(test.truth).all()):
             yield f"the {test.world.twin} law is infinite or undefined in some experiments"
             return
+        for test in (test for test in (first, second) if np.abs(test.truth).max() > LARGEST):
+            yield f"the {test.world.twin} law gives readings over {LARGEST:g}. Use a larger unit."
+            return
         for test, other in ((first, second), (second, first)):
             run = test.trials.run[test.trials.samples]
             share = len(set(run[(test.errors_of(other.truth) > 1).any(axis=(0, 1))])) / (runs := run[-1] + 1)
@@ -143,9 +147,7 @@ def leaks(family: Family) -> Iterator[str]:
         return "".join(text.casefold().split())
 
     laws = family.original, family.counterfactual
-    parts = [
-        part for law in laws for part in (*(d.expression for d in law.definitions), *(s.drift for s in law.states))
-    ]
+    parts = [part for law in laws for _, part in sides(law)]
     secrets = [hidden.applicability, hidden.counterfactual_applicability, hidden.credit, "counterfactual"]
     secrets += [*(mutation.rationale for mutation in hidden.mutations), *map(expression_to_text, parts)]
     for secret in dict.fromkeys(secrets):

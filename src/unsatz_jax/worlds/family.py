@@ -4,10 +4,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
+from unsatz_jax.data.blocks import Lines, as_html
 from unsatz_jax.errors import DataError, UnsatzError
 from unsatz_jax.language.parser import parse
 from unsatz_jax.language.program import Program, suggestion
 from unsatz_jax.worlds.card import Card, Public
+from unsatz_jax.worlds.card_summary import public_blocks
 from unsatz_jax.worlds.domain import Domain
 from unsatz_jax.worlds.mutation import apply_mutation
 
@@ -40,7 +42,7 @@ def check_interface(public: Public, program: Program) -> None:
             raise DataError(f"the state {state.name} needs a value at t = 0. Write {state.name}(0) = ...")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Family:
     card: Card
 
@@ -86,6 +88,12 @@ class Family:
     def worlds(self) -> tuple["World", "World"]:
         return World(self, "original"), World(self, "counterfactual")
 
+    def __repr__(self) -> str:
+        return f"<Family {self.card.name}>"
+
+    def _repr_html_(self) -> str:
+        return _on_display(self.card.name, self.card)
+
 
 @dataclass(frozen=True)
 class World:
@@ -111,3 +119,12 @@ class World:
 
     def __repr__(self) -> str:
         return f"<World {self.name}>"
+
+    def _repr_html_(self) -> str:
+        return _on_display(self.name, self.card)
+
+
+def _on_display(name: str, card: Card) -> str:
+    """The title and the tables. The prose is long, and the law is a secret."""
+    _, _, *tables = public_blocks(card.public.model_dump())
+    return as_html([Lines([f"{name}: {card.public.title} (budget {card.public.budget})"]), *tables])

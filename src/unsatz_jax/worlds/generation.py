@@ -1,12 +1,10 @@
 """Fresh worlds: families whose counterfactual is a random chain of mutations, kept only if it passes the checks."""
 
 import hashlib
-from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
-from multiprocessing import get_context
 from typing import Any, get_args
 
 import numpy as np
@@ -23,6 +21,7 @@ from unsatz_jax.worlds.family import Family, World
 from unsatz_jax.worlds.hidden_test import HiddenTest, readout_names
 from unsatz_jax.worlds.mutation import apply_mutation
 from unsatz_jax.worlds.mutator import Mutator, Unsuitable
+from unsatz_jax.worlds.processes import map_in_processes
 from unsatz_jax.worlds.trials import Floats, run_values
 
 MAX_COUNT = 1_000_000
@@ -120,21 +119,21 @@ def generate(count: int, bases: WorldsLike = "all", *, seed: int | None = None, 
     The same seed gives the same families, and a larger count adds to them. By default a private seed is drawn.
     With several processes, a script needs the guard `if __name__ == "__main__"`.
     """
+    return map(Family, fresh_cards(base_cards(count, bases), private_seed(seed), range(count), processes))
+
+
+def base_cards(count: int, bases: WorldsLike) -> tuple[str, ...]:
+    """As text, which is small to send to another process."""
     if not 1 <= count <= MAX_COUNT:
         raise DataError(f"the count is between 1 and {MAX_COUNT:,}, not {count}")
-    cards = tuple(choice[0].card.model_dump_json() for choice in choices(bases))
-    make = partial(_generated, cards, private_seed(seed))
-    if (processes := min(processes, count // _WORTH_A_PROCESS)) < 2:
-        return (Family(make(number)) for number in range(count))
-    return _in_processes(make, count, processes)
+    return tuple(choice[0].card.model_dump_json() for choice in choices(bases))
 
 
-def _in_processes(make: Callable[[int], Card], count: int, processes: int) -> Iterator[Family]:
-    pool = ProcessPoolExecutor(processes, get_context("spawn"))
-    try:
-        yield from map(Family, pool.map(make, range(count), chunksize=20))
-    finally:
-        pool.shutdown(cancel_futures=True)
+def fresh_cards(bases: tuple[str, ...], seed: int, numbers: range, processes: int) -> Iterator[Card]:
+    make = partial(_generated, bases, seed)
+    if (processes := min(processes, len(numbers) // _WORTH_A_PROCESS)) < 2:
+        return map(make, numbers)
+    return map_in_processes(make, numbers, processes)
 
 
 @lru_cache(maxsize=256)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from unsatz_jax.discovery.forms import sides
 from unsatz_jax.engine.graph import Graph
 from unsatz_jax.language.expression import Call, Expression, call, names_in, replaced, walk
 from unsatz_jax.language.operators import COMPARISONS
@@ -44,12 +45,6 @@ class _Part(NamedTuple):
     whole: bool = False
 
 
-def sites(program: Program) -> list[tuple[str, Expression]]:
-    """Each expression that a mutation can target, by the target's name."""
-    found = [(definition.name, definition.expression) for definition in program.definitions]
-    return found + [pair for state in program.states for pair in ((state.name, state.drift), *state.noise)]
-
-
 class Mutator:
     """Makes one mutation. `samples` has typical values of the variables; new names start with `prefix`."""
 
@@ -58,6 +53,7 @@ class Mutator:
     ) -> None:
         self.program, self.samples, self.rng, self.prefix = program, samples, rng, prefix
         self.graph, self.unit_of = Graph(program, {}), unit_reader(with_units(card, program))
+        self.sites = sides(program, noise=True)  # what a mutation can target
         self.constants: list[str] = []
         # An initial condition is no force, so it stays out of a system's equations.
         self.controls = [c for c in card.public.controls if c.numeric and (c.varies or not card.public.time)]
@@ -66,7 +62,7 @@ class Mutator:
 
     def mutation(self, kind: MutationKind) -> Mutation:
         part, after, rationale = getattr(self, f"_{kind}")()
-        chosen = [expression for name, expression in sites(self.program) if part.target in (None, name)]
+        chosen = [expression for name, expression in self.sites if part.target in (None, name)]
         chosen += [s.initial for s in self.program.states if s.initial is not None and part.target is None]
         count = len(chosen) if part.whole else sum(replaced(each, part.expression, "_")[1] for each in chosen)
         return Mutation(
@@ -104,7 +100,7 @@ class Mutator:
     def _parts(self) -> list[_Part]:
         return [
             _Part(target, node, node is root)
-            for target, root in sites(self.program)
+            for target, root in self.sites
             for node in walk(root)
             if not (isinstance(node, Call) and node.operator in COMPARISONS.values())
             and (node is root or not self.program.uses([node]).isdisjoint(self.variables))
@@ -130,7 +126,7 @@ class Mutator:
         return "*".join(map(self._shape, names)), " and ".join(names)
 
     def _constant(self) -> tuple[_Part, str, str]:
-        used = {name for _, expression in sites(self.program) for name in names_in(expression)}
+        used = {name for _, expression in self.sites for name in names_in(expression)}
         name = self._pick([constant.name for constant in self.program.consts if constant.name in used])
         return _Part(None, name), f"{self._factor(1.15, 1.8)}*_", f"The constant {name} has another value."
 
@@ -158,7 +154,7 @@ class Mutator:
         return part, after, f"A part of {part.target} is modulated by {names}."
 
     def _warp(self) -> tuple[_Part, str, str]:
-        used = {name for _, expression in sites(self.program) for name in names_in(expression)}
+        used = {name for _, expression in self.sites for name in names_in(expression)}
         control = self._pick([c for c in self.controls if c.name in used and len(c.values) > 1])
         u, start, width = self._share(control.name, *control.bounds)
         curve = self._pick(_WARPS).format(u=u, p=self._factor(1.3, 2.5), k=self._between(1, 3), c=self._between(0.5, 1))
