@@ -76,19 +76,20 @@ def test_budgets_go_on(unsatz, saves):
 
 def test_generating_goes_on_with_its_private_seed(unsatz, saves, monkeypatch):
     Path("line.toml").write_text(LINE)
-    monkeypatch.setattr("secrets.randbits", lambda _, seeds=count(7): next(seeds))
+    seeds = count(7)
+    monkeypatch.setattr("secrets.randbits", lambda _: next(seeds))
     interrupted_and_resumed(unsatz, saves, "worlds generate 5 --from line.toml --out fresh", 3)
     names = sorted(f"{family.card.name}.toml" for family in worlds.generate(5, "line.toml", seed=7))
     assert sorted(path.name for path in Path("fresh").iterdir()) == names and len(saves) == 2 + 5
 
 
-def test_discovery_keeps_a_finished_search(unsatz, saves):
+@pytest.mark.parametrize("after", [1, 2], ids=["first round", "whole search"])
+def test_discovery_goes_on(unsatz, saves, after):
     x = np.linspace(0.5, 4, 30)
     pd.DataFrame({"x": x, "y": 2.7183 * x}).to_csv("line.csv", index=False)
-    whole = json.loads(unsatz(line := "discover line.csv --inputs x --seconds 0.001 --json")[1])
-    resumed = json.loads(interrupted_and_resumed(unsatz, saves, line, len(saves)))
-    assert resumed | {"seconds": 0} == whole | {"seconds": 0} and len(saves) == saves.last
-    assert json.loads(interrupted_and_resumed(unsatz, saves, line, 1))["candidates"] > whole["candidates"]
+    whole = json.loads(unsatz(line := "discover line.csv --inputs x --seconds 1e-9 --json")[1])
+    resumed = json.loads(interrupted_and_resumed(unsatz, saves, line, after))
+    assert resumed | {"seconds": 0} == whole | {"seconds": 0} and len(saves) == 2
 
 
 def test_a_command_needs_no_cache_and_a_refused_one_leaves_no_journal(unsatz, monkeypatch):

@@ -11,6 +11,7 @@ from random_programs import expression
 
 import unsatz_jax as uz
 from unsatz_jax import DataError, enso
+from unsatz_jax.data.journal import Journal
 
 isolated = pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is not installed")
 NAMES = ["TC", "TE", "hW", "u", "tau"]
@@ -142,3 +143,21 @@ def test_broken_json_is_named_with_its_line(tmp_path, name):
     (submission(tmp_path) / name).write_text('{\n"a": x}')
     message = enso.grade(tmp_path, "twin", isolation=enso.Isolation(trust=True)).message
     assert message.startswith(f"{name} is not JSON") and "line 2" in message
+
+
+def test_a_journal_keeps_a_submissions_grade_until_its_files_change(tmp_path):
+    folder, journal = (
+        submission(tmp_path / "still", top=f"assert os.path.exists({str(tmp_path / 'on')!r})"),
+        Journal(tmp_path / "out"),
+    )
+
+    def graded():
+        return enso.grade_many(folder, "twin", isolation=enso.Isolation(trust=True), journal=journal)[0].to_dict()
+
+    assert graded()["status"] == "failed_gate"  # which is not kept
+    (tmp_path / "on").touch()
+    first = graded()
+    (tmp_path / "on").unlink()
+    assert first["status"] == "ok" and graded() == first
+    (folder / "params.json").write_text('{"a": 1}')
+    assert graded()["status"] == "failed_gate"

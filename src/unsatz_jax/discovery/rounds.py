@@ -55,10 +55,11 @@ class Search(ABC):
         """The first few proposals are fitted whatever the limit, so that there is an answer."""
         end = clock.now() + seconds
         deadline, expanded, stale = end - _FINISHING * seconds, set[tuple[str, ...]](), 0
-        first = self.pool.untried([*earlier, *self.first_proposals(deadline)])
-        self._try(first[:4], np.inf)
-        self._try(first[4:], deadline)
-        after_round()
+        if not self.pool.ranked():  # or an interrupted search has got past these
+            first = self.pool.untried([*earlier, *self.first_proposals(deadline)])
+            self._try(first[:4], np.inf)
+            self._try(first[4:], deadline)
+            after_round()
         while clock.now() < deadline and stale < self.patience and (ranked := self.pool.ranked()):
             waiting = [c for c in ranked if key_of(c.forms) not in expanded]
             # Once the leaders stop gaining, smaller forms from the front give other directions.

@@ -18,7 +18,7 @@ from unsatz_jax.worlds.card import DEFAULT_BUDGET, Card, Mutation, MutationKind
 from unsatz_jax.worlds.catalog import WorldsLike, choices
 from unsatz_jax.worlds.checking import leaks, paired_tests, separation, undefined, unit_problems
 from unsatz_jax.worlds.family import Family, World
-from unsatz_jax.worlds.hidden_test import HiddenTest, readout_names
+from unsatz_jax.worlds.hidden_test import HiddenTest, euler_step, readout_names
 from unsatz_jax.worlds.mutation import apply_mutation
 from unsatz_jax.worlds.mutator import Mutator, Unsuitable
 from unsatz_jax.worlds.processes import map_in_processes
@@ -46,10 +46,10 @@ class _Base:
     @cached_property
     def samples(self) -> dict[str, Floats]:
         """Values of the controls, and of the states along the Original's runs."""
-        law, trials, card = self.family.original, self.tests[0].trials, self.family.card
+        law, trials = self.family.original, self.tests[0].trials
         samples = {name: values[trials.samples] for name, values in trials.inputs.items()}
-        if card.public.time:
-            names, step = [state.name for state in law.states], card.public.time.duration / card.hidden.steps
+        if self.family.card.public.time:
+            names, step = [state.name for state in law.states], euler_step(self.family)
             samples |= dict(zip(names, run_values(law, names, trials, step=step)[..., 0], strict=True))
         return samples
 
