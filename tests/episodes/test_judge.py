@@ -93,7 +93,7 @@ def test_code_drops_the_labels_that_the_scores_rule_out(tmp_path):
     unsure["final"]["explanation"] = EXPLANATION
     play(family(LINE).worlds[0], lambda *_: unsure, tmp_path / "unread", rules="paper")
     found = judge([tmp_path / "proved", tmp_path / "unread"], scripted(lambda _: verdict("F2", "F3", "F4", "F5")))
-    assert [[f.label for f in episode.judgement.failures] for episode in found.episodes] == [["F4", "F5"], ["F4"]]
+    assert [[f.label for f in episode.judgement.failures] for episode in found.episodes] == [[], ["F4"]]
     assert [episode.failure_labels for episode in found.episodes] == [[], ["F1", "F4"]]
 
 
@@ -101,3 +101,9 @@ def test_without_scientific_text_every_mark_is_null(tmp_path):
     play(family(LINE).worlds[0], lambda *_: final("y = x"), tmp_path)
     (episode,) = judge(tmp_path, scripted(lambda _: verdict())).episodes
     assert [getattr(episode.judgement.after, item).score for item in RUBRIC] == [None] * 3
+
+
+def test_no_explanation_can_contradict_an_answer_that_has_none(tmp_path):
+    play(family(LINE).worlds[0], lambda *_: final("y = x"), tmp_path)
+    reply = verdict() | {"failures": [{"label": label, "quotation": "y = x"} for label in ("F2", "F5")]}
+    assert judge(tmp_path, scripted(lambda _: reply)).episodes[0].failure_labels == ["F2"]

@@ -1,4 +1,6 @@
+import asyncio
 import json
+import logging
 import random
 
 import anyio
@@ -64,6 +66,35 @@ def test_an_outage_is_no_failure_and_the_run_resumes_at_its_turn(tmp_path):
     assert play_model(ORIGINAL, scripted(failing), tmp_path) == [episode]
     with pytest.raises(DataError, match="differs in: player"):
         play_model(ORIGINAL, scripted(linear, "other"), tmp_path)
+
+
+def test_no_key_reaches_a_transcript(tmp_path, monkeypatch):
+    def refusing(_):
+        raise PermissionError("neither sk-from-the-shell nor sk-as-an-option is valid")
+
+    monkeypatch.setenv("SOME_API_KEY", "sk-from-the-shell")
+    model = scripted(refusing)
+    model.api.api_key = "sk-as-an-option"
+    access = Access(model, config={"extra_headers": {"Authorization": "sk-in-a-header"}, "temperature": 0})
+    (episode,) = play_model(ORIGINAL, access, tmp_path)
+    assert episode.outage == "PermissionError: neither [key] nor [key] is valid"
+    assert episode.player == "mockllm/model (temperature=0)"
+
+
+def test_a_model_plays_inside_a_running_event_loop(tmp_path, capfd):
+    async def cell():
+        return play_model(ORIGINAL, scripted(linear), tmp_path)
+
+    assert [episode.result.weak_success for episode in asyncio.run(cell())] == [True]
+    assert capfd.readouterr().out == ""
+
+
+def test_logging_is_left_as_it_was(tmp_path, monkeypatch):
+    monkeypatch.setattr("inspect_ai._util.logger._logHandler", {"handler": None})  # as in a new process
+    root = logging.getLogger()
+    before = root.level, root.handlers[:]
+    play_model(ORIGINAL, scripted(linear), tmp_path)
+    assert (root.level, root.handlers) == before
 
 
 def test_a_provider_that_is_down_is_not_asked_for_every_episode(tmp_path):

@@ -7,6 +7,7 @@ from game_fixtures import DECAY, LINE, NOISY, experiment, family, final
 from unsatz_jax import DataError
 from unsatz_jax.episodes import Games, Terms, play, replay, summarise
 from unsatz_jax.episodes.run import open_run
+from unsatz_jax.episodes.transcript import Transcript
 
 
 def player(briefing, history):
@@ -75,6 +76,20 @@ def test_a_folder_holds_one_run_at_a_time(tmp_path):
     with held, pytest.raises(DataError, match="another run"):
         play(family(LINE), player, tmp_path)
     assert files(tmp_path) == whole
+
+
+def test_a_full_disk_leaves_no_part_of_a_line(tmp_path):
+    resource = pytest.importorskip("resource")
+    (transcript := Transcript(tmp_path / "one.jsonl")).start(family(LINE).worlds[0], Terms(), 0, "python")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with pytest.raises(DataError, match="cannot write"):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (transcript.path.stat().st_size + 10, limits[1]))
+        try:
+            transcript.append("outage", {"message": "the first"})
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    transcript.append("outage", {"message": "the second"})
+    assert transcript.read()[1] == [{"type": "outage", "message": "the second"}]
 
 
 def test_games_leave_transcripts_whose_equivalence_a_replay_adds(tmp_path):

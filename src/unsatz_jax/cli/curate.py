@@ -1,7 +1,6 @@
 """`unsatz worlds curate`"""
 
 import sys
-from collections import Counter
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,19 +9,19 @@ import typer
 
 from unsatz_jax.cli import llm_options as llm
 from unsatz_jax.cli.common import AsJson, listed, print_json, use_compilation_cache
-from unsatz_jax.cli.display import print_table, progress_bar, say
+from unsatz_jax.cli.display import print_blocks, progress_bar
+from unsatz_jax.data.llm import Access
 from unsatz_jax.errors import DataError
 
 if TYPE_CHECKING:
-    from unsatz_jax.data.llm import Access
-    from unsatz_jax.worlds import Curation, Pilot, World
+    from unsatz_jax.worlds import Pilot, World
 
 
 def _option(metavar: str, text: str, *names: str, **limits: Any) -> Any:
     return typer.Option(*names, metavar=metavar, help=text, **limits)
 
 
-def _pilot(source: str, seconds: float, model: "Access | None", out: Path) -> "Pilot":
+def _pilot(source: str, seconds: float, model: Access | None, out: Path) -> "Pilot":
     from unsatz_jax.episodes.model_play import play_model
     from unsatz_jax.episodes.players import BUILT_IN, load_player
     from unsatz_jax.episodes.run import new_folder, play
@@ -45,21 +44,6 @@ def _pilot(source: str, seconds: float, model: "Access | None", out: Path) -> "P
         return result.weak_success
 
     return Pilot(name, solves)
-
-
-def _print(result: "Curation") -> None:
-    rows = [[o.paper, o.status, o.step, Path(o.card).name if o.card else o.reason] for o in result.outcomes]
-    print_table([["paper", "outcome", "step", "card or reason"], *rows])
-    counts = Counter(outcome.status for outcome in result.outcomes)
-    say("\n" + ", ".join(f"{count} {status}" for status, count in sorted(counts.items())) + ".")
-    if result.cards:
-        say(f"The cards in {result.folder} and their reviews are {result.label}.")
-    if result.cutoff is None:
-        say("There was no --cutoff, so a player may have read these papers.")
-    for role, used in result.usage.items():
-        say(f"In this run the {role} used {used}.")
-    for path in result.set_aside:
-        say(f"An earlier card no longer stands, and is now {path}")
 
 
 def curate(
@@ -95,7 +79,7 @@ def curate(
     cost_limit: Annotated[float | None, _option("DOLLARS", "For each paper and model. Needs --prices.", min=0)] = None,
     prices: llm.Prices = None,
     connections: llm.Connections = None,
-    retries: llm.Retries = 8,
+    retries: llm.Retries = Access.max_retries,
     as_json: AsJson = False,
 ) -> None:
     """Make cards from papers: one model extracts a law, another reviews it, and code checks both."""
@@ -122,7 +106,7 @@ def curate(
     if as_json:
         print_json(result.to_dict())
     else:
-        _print(result)
+        print_blocks(result.blocks())
     if any(outcome.status == "outage" for outcome in result.outcomes):
         print(
             "Some papers met an outage. The same command tries them again, and repeats nothing else.", file=sys.stderr

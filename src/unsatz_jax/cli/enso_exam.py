@@ -8,13 +8,13 @@ import typer
 
 from unsatz_jax.cli import llm_options as llm
 from unsatz_jax.cli.common import AsJson, named_numbers, print_json, use_compilation_cache
-from unsatz_jax.cli.display import print_table, progress_bar, say
+from unsatz_jax.cli.display import print_blocks, progress_bar
 from unsatz_jax.cli.enso_options import Obs
 from unsatz_jax.data.llm import Access
 from unsatz_jax.episodes.exam.setup import Minutes, Setup
 
 if TYPE_CHECKING:
-    from unsatz_jax.episodes.exam.record import Exam, Score
+    from unsatz_jax.episodes.exam.record import Exam
 
 Seeds = Annotated[int | None, typer.Option(metavar="N", help="Average each grade over this many seeds. At first, 1.")]
 _DURATIONS = ", ".join(f"{name}={value:g}" for name, value in vars(Minutes()).items())
@@ -79,35 +79,7 @@ def regrade(
 
 
 def _show(exam: "Exam", as_json: bool) -> None:
-    from unsatz_jax.enso.result import PARTS
-
     if as_json:
-        return print_json(exam.to_dict())
-    usage, cost = exam.usage, "" if exam.usage.cost is None else f", ${exam.usage.cost:.2f}"
-    say(f"{exam.player} on {exam.variant.observations}")
-    say(
-        ": ".join(filter(None, [exam.status, exam.message]))
-        + ". Run the exam's command again to go on." * (not exam.over)
-    )
-    tokens = usage.input_tokens + usage.output_tokens
-    say(f"{exam.seconds / 60:.1f} minutes, {len(exam.checkpoints)} checkpoint(s), {tokens:,} tokens{cost}")
-    if exam.over and not exam.final:
-        say("It submitted no model, so it has no score.")
-    chosen = {"final": exam.final, "best": exam.best}
-    scores: dict[str, Score | None] = {
-        f"{name}: checkpoint {one.number}": one.score for name, one in chosen.items() if one
-    }
-    scores |= {"ceiling: the true model": exam.ceiling}
-    scores |= {name + " (unmutated)" * (score == exam.unmutated): score for name, score in exam.references.items()}
-    if graded := {name: score for name, score in scores.items() if score}:
-        rows = [
-            [name, *(f"{getattr(s, p):.3f}" if s.status == "ok" else "-" for p in PARTS)] for name, s in graded.items()
-        ]
-        print()
-        print_table([["model", *PARTS], *rows])
-    notes = [f"{name}: {note}" for name, score in graded.items() for note in (score.message, *score.flags) if note]
-    if exam.mutations:
-        notes += [f"The mutations, which --world-seed {exam.world_seed} repeats:", *(f"  {m}" for m in exam.mutations)]
-    if notes:
-        say("\n".join(["", *notes]))
-    return None
+        print_json(exam.to_dict())
+    else:
+        print_blocks(exam.blocks())

@@ -1,22 +1,19 @@
 """`unsatz judge`"""
 
 import sys
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from statistics import fmean
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from unsatz_jax.cli import llm_options as llm
 from unsatz_jax.cli.common import AsJson, print_json, use_compilation_cache
-from unsatz_jax.cli.display import print_table, printable, progress_bar
+from unsatz_jax.cli.display import print_blocks, printable, progress_bar
 from unsatz_jax.data.llm import Access
 
 if TYPE_CHECKING:
     from unsatz_jax.episodes.judging import Judged
-    from unsatz_jax.episodes.records import Recorded
 
 _MOST_LISTED = 20
 
@@ -41,8 +38,7 @@ def judge(
         episodes = [episode.to_dict() for episode in found.episodes]
         print_json({"episodes": episodes, "problems": problems, "usage": found.usage.to_dict()})
     else:
-        print_labels(found.episodes)
-        print(f"The judge used {found.usage}.")
+        print_blocks(found.blocks())
     if found.problems:
         raise typer.Exit(1)
 
@@ -55,18 +51,3 @@ def judged(sources: Sequence[Path], access: Access) -> "Judged":
     for path, problem in list(found.problems.items())[:_MOST_LISTED]:
         print(printable(f"{path} is not judged: {problem}"), file=sys.stderr)
     return found
-
-
-def print_labels(episodes: "Sequence[Recorded]") -> None:
-    rows = [["player", "episodes", "judged", "SES before", "SES", "failure labels"]]
-    for player in dict.fromkeys(episode.player for episode in episodes):
-        own = [episode for episode in episodes if episode.player == player]
-        found = [episode.judgement for episode in own if episode.judgement]
-        rows.append([player, str(len(own)), str(len(found))])
-        for marks in ([judgement.before for judgement in found], [judgement.after for judgement in found]):
-            scores = [each.ses for each in marks if each.ses is not None]
-            rows[-1].append(f"{fmean(scores):.2f} of {len(scores)}" if scores else "")
-        labels = Counter(label for episode in own for label in episode.failure_labels)
-        rows[-1].append(", ".join(f"{label} in {count}" for label, count in sorted(labels.items())))
-    print_table(rows)
-    print("SES and the labels F2 to F5 are model-labelled.")

@@ -19,11 +19,11 @@ Config = Annotated[
     list[str] | None, typer.Option("--generate", "-G", metavar="NAME=VALUE", help="Such as temperature or max_tokens.")
 ]
 BaseUrl = Annotated[str | None, typer.Option(metavar="URL", help="The provider's address, if not its usual one.")]
-TokenLimit = Annotated[int | None, typer.Option(metavar="N", min=1, help="For each episode.")]
-CostLimit = Annotated[float | None, typer.Option(metavar="DOLLARS", min=0, help="For each episode. Needs --prices.")]
+TokenLimit = Annotated[int | None, typer.Option(metavar="N", min=1, help="For each episode or exam.")]
+CostLimit = Annotated[float | None, typer.Option(metavar="DOLLARS", min=0, help="Likewise. Needs --prices.")]
 Prices = Annotated[Path | None, typer.Option(metavar="F.yaml", help="Inspect's table of costs per million tokens.")]
-Connections = Annotated[int | None, typer.Option(metavar="N", min=1, help="The most requests at once.")]
-Retries = Annotated[int, typer.Option(metavar="N", min=0, help="Of a failed request, before it is an outage.")]
+Connections = Annotated[int | None, typer.Option("--max-connections", metavar="N", min=1, help="Requests at once.")]
+Retries = Annotated[int, typer.Option("--max-retries", metavar="N", min=0, help="Before a failure is an outage.")]
 
 
 def _typed(values: list[str] | None, option: str) -> dict[str, Any]:

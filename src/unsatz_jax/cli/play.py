@@ -10,15 +10,16 @@ import typer
 
 from unsatz_jax.cli import llm_options as llm
 from unsatz_jax.cli.common import AsJson, print_json, use_compilation_cache
-from unsatz_jax.cli.display import print_table, printable, progress_bar
-from unsatz_jax.cli.judge import judged, print_labels
+from unsatz_jax.cli.display import print_blocks, print_table, printable, progress_bar
+from unsatz_jax.cli.judge import judged
 from unsatz_jax.cli.worlds import WORLD, PrivateSeed
 from unsatz_jax.data.llm import Access, Usage
+from unsatz_jax.episodes.display import table
 from unsatz_jax.errors import DataError
 
 if TYPE_CHECKING:
-    from unsatz_jax.episodes.metrics import Rate
     from unsatz_jax.episodes.result import Result
+    from unsatz_jax.episodes.terms import Terms
 
 _MOST_LISTED = 20
 _PLAYER = "prior-only, fixed-search or adaptive-search; FILE.py with play(briefing, history); or JSON Lines of actions."
@@ -71,8 +72,6 @@ def play(
         raise DataError("give --model or --player, and not both")
     if not model and any((judge, model_args, config, base_url, token_limit, cost_limit, prices)):
         raise DataError("an option for a language model needs --model. `unsatz judge` marks any transcript.")
-    from unsatz_jax.cli.terminal import play_at_terminal
-    from unsatz_jax.episodes import players, run
     from unsatz_jax.episodes.terms import Terms
 
     terms = Terms.of(rules=rules, setting=setting, protocol=protocol, budget=budget, noise=noise)
@@ -80,36 +79,44 @@ def play(
         shared: dict[str, Any] = {"prices": prices, "max_connections": max_connections, "max_retries": max_retries}
         own: dict[str, Any] = {"base_url": base_url, "token_limit": token_limit, "cost_limit": cost_limit}
         models = llm.access(model, model_args, config, **own, **shared), Access(judge, **shared) if judge else None
-        _play_model(worlds, *models, _folder(out), as_json, repeats=repeats, seed=seed, **terms.model_dump())
+        _play_model(worlds, *models, out, as_json, repeats=repeats, seed=seed, **terms.model_dump())
         return
     with redirect_stdout(sys.stderr if player or as_json else sys.stdout):
         if player:
-            script, options = players.load_player(player, seconds), terms.model_dump() | {"name": Path(player).name}
-            with progress_bar("Playing", least=16) as progress:
-                results = run.play(
-                    worlds, script, _folder(out), repeats=repeats, seed=seed, progress=progress, **options
-                )
+            results = _play_script(worlds, player, seconds, out, repeats=repeats, seed=seed, **terms.model_dump())
         else:
-            with run.open_run(
-                worlds, _folder(out), terms, player="person", repeats=repeats, seed=seed, both=False
-            ) as opened:
-                if not all(play_at_terminal(episode) for _, episode in opened.unfinished()):
-                    print(f"Saved. The same command, with --out {opened.folder}, goes on from here.")
-                    raise typer.Exit(1)  # with no results, which would tell the twin
-                results = opened.results()
+            results = _play_person(worlds, out, terms, repeats, seed)
     _report(results, as_json)
     if any(result.status == "unfinished" for result in results):
         raise typer.Exit(1)
 
 
+def _play_script(worlds: list[str], player: str, seconds: float, out: Path | None, **options: Any) -> "list[Result]":
+    from unsatz_jax.episodes import players, run
+
+    script = players.load_player(player, seconds)
+    with progress_bar("Playing", least=16) as progress:
+        return run.play(worlds, script, _folder(out), name=Path(player).name, progress=progress, **options)
+
+
+def _play_person(worlds: list[str], out: Path | None, terms: "Terms", repeats: int, seed: int | None) -> "list[Result]":
+    from unsatz_jax.cli.terminal import play_at_terminal
+    from unsatz_jax.episodes.run import open_run
+
+    with open_run(worlds, _folder(out), terms, player="person", repeats=repeats, seed=seed, both=False) as run:
+        if not all(play_at_terminal(episode) for _, episode in run.unfinished()):
+            print(f"Saved. The same command, with --out {run.folder}, goes on from here.")
+            raise typer.Exit(1)  # with no results, which would tell the twin
+        return run.results()
+
+
 def _play_model(
-    worlds: list[str], model: Access, judge: Access | None, out: Path, as_json: bool, **options: Any
+    worlds: list[str], model: Access, judge: Access | None, out: Path | None, as_json: bool, **options: Any
 ) -> None:
     from unsatz_jax.episodes.model_play import play_model
 
     with redirect_stdout(sys.stderr):
-        if judge:
-            judge.opened()  # a wrong name should not wait for the end of the run
+        model, judge, out = model.ready(), judge and judge.ready(), _folder(out)
         with progress_bar("Playing", least=2) as progress:
             episodes = play_model(worlds, model, out, progress=progress, **options)
         labelled = judged([out], judge) if judge else None
@@ -117,7 +124,7 @@ def _play_model(
     _report([episode.result for episode in episodes], as_json, [episode.to_dict() for episode in episodes])
     if not as_json:
         if labelled:
-            print_labels(episodes)
+            print_blocks(labelled.blocks())
         print(f"The player used {sum((episode.usage for episode in episodes if episode.usage), Usage())}.")
     if outages := sum(bool(episode.outage) for episode in episodes):
         print(f"{outages} episode(s) met an outage. The same command, with --out {out}, resumes them.", file=sys.stderr)
@@ -163,14 +170,6 @@ def replay(
         raise typer.Exit(1)
 
 
-def _rate(rate: "Rate | None") -> str:
-    return "" if rate is None else f"{rate.percent:.0f}% ({rate.low:.0f}-{rate.high:.0f})"
-
-
-def _number(value: float | None, form: str = "{:.3f}") -> str:
-    return "" if value is None else form.format(value)
-
-
 def _report(results: "Sequence[Result]", as_json: bool, episodes: Sequence[dict[str, Any]] = ()) -> None:
     from unsatz_jax.episodes.metrics import summarise
 
@@ -180,22 +179,10 @@ def _report(results: "Sequence[Result]", as_json: bool, episodes: Sequence[dict[
         print_json({"summary": [row.to_dict() for row in summaries], "episodes": episodes})
         return
     if len(results) <= _MOST_LISTED:
-        rows: list[list[Any]] = [["world", "rules", "status", "PS", "extrapolation", "weak", "strict", "same form"]]
-        for r in results:
-            marks = ("yes" if mark else "no" for mark in (r.weak_success, r.strict_success, r.same_form))
-            rows.append([r.world, r.rules, r.status, _number(r.ps), _number(r.extrapolation_ps), *marks])
-        print_table(rows)
+        print_table(table(results).rows)
     if len(results) > 2:
-        rows = [["terms", "worlds", "episodes", "PS", "extrapolation", "weak ESR", "strict ESR", "same form", "F1"]]
-        for s in summaries:
-            terms = f"{s.rules} {s.setting} {s.protocol}{_number(s.budget, ' budget {}')}"
-            terms += _number(s.noise, " noise {:g}")
-            rows.append(
-                [terms, f"{s.collection}:{s.twin}", str(s.episodes), _number(s.ps), _number(s.extrapolation_ps)]
-            )
-            rows[-1] += [*map(_rate, (s.weak_esr, s.strict_esr, s.same_form)), _number(s.f1_percent, "{:.0f}%")]
         print(end="\n" * (len(results) <= _MOST_LISTED))
-        print_table(rows)
+        print_table(table(summaries).rows)
         print("Rates have 95% intervals. F1 is the share of failures that gave no answer that could be scored.")
     notes = {result.message.split("\n")[0]: result.world for result in results if result.message}
     for message, world in list(notes.items())[:_MOST_LISTED]:

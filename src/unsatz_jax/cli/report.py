@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from unsatz_jax.cli.common import AsJson, listed, print_json, use_compilation_cache
-from unsatz_jax.cli.display import print_table, printable, progress_bar, say
+from unsatz_jax.cli.display import print_blocks, progress_bar
 
 _RUNS = "Folders of runs or exams, folders that hold those, or single transcripts."
 _FLOOR = (
@@ -30,7 +30,6 @@ def report(
     """Compare the players of saved runs and exams, in leaderboards and as one HTML page."""
     use_compilation_cache(gpu=False)
     from unsatz_jax.report.runs import report_runs
-    from unsatz_jax.report.wording import overviews
 
     with progress_bar("Reading", least=16) as progress:
         found = report_runs(
@@ -40,10 +39,5 @@ def report(
     if as_json:
         print_json(found.to_dict())
         return
-    for title, rows, remarks in overviews(found.boards, found.exams):
-        print(printable(title))
-        print_table(rows)
-        say("".join(f"{printable(remark)}\n" for remark in remarks))
-    for note in found.notes:
-        print(printable(note))
+    print_blocks(found.blocks())
     print(f"wrote {out}" if out else "--out F.html writes the whole report.", file=sys.stderr)

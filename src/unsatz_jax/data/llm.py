@@ -1,9 +1,13 @@
 """Language models, by way of Inspect AI: how one is reached, what it used, and the JSON in its replies."""
 
 import json
+import logging
+import os
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
@@ -20,6 +24,9 @@ ModelLike: TypeAlias = "str | Model | Access"
 
 _OBJECT_START = re.compile(r'\{\s*"')
 _MOST_STARTS, _LONGEST_CAUSE = 100, 500
+_SECRET_NAME, _SHORTEST_SECRET = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE), 8
+# Settings of the connection. Headers may hold a key, and a name is published.
+_UNNAMED = ("extra_headers", "timeout", "attempt_timeout")
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,14 @@ class Usage:
             return Usage(cost=None)
         cached = (usage.input_tokens_cache_read or 0) + (usage.input_tokens_cache_write or 0)
         return Usage(usage.input_tokens + cached, usage.output_tokens, usage.total_cost)
+
+    @staticmethod
+    def in_log(log: "EvalLog") -> "Usage":
+        return sum(map(Usage.of, log.stats.model_usage.values()), Usage())
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
 
     def __add__(self, other: "Usage") -> "Usage":
         cost = None if self.cost is None or other.cost is None else self.cost + other.cost
@@ -74,7 +89,7 @@ class Access:
     @property
     def label(self) -> str:
         """The name with the settings that change its replies, so that results under others are kept apart."""
-        settings = ", ".join(f"{name}={value}" for name, value in sorted(self.config.items()))
+        settings = ", ".join(f"{name}={value}" for name, value in sorted(self.config.items()) if name not in _UNNAMED)
         return self.name + f" ({settings})" * bool(settings)
 
     def opened(self) -> "Model":
@@ -91,28 +106,53 @@ class Access:
         except Exception as error:  # each provider has errors of its own
             raise DataError(f"cannot use {self.name}: {Text.from_markup(str(error)).plain.strip()}") from None
 
+    def ready(self) -> "Access":
+        """With its model open, so that a wrong name is found before anything is written or paid for."""
+        return replace(self, model=self.opened())
+
     def evaluate(self, task: "Task", logs: PathLike, **options: Any) -> "EvalLog":
         """Run a task, in which one sample's error does not stop the others. Only the owner may read the logs."""
         model = self.opened()
-        import inspect_ai
-
         with reporting("write", logs):
             Path(logs).mkdir(mode=0o700, parents=True, exist_ok=True)
         if self.prices:
             _set_prices(self.prices)
-        quiet: dict[str, Any] = {"display": "none", "log_level": "error", "fail_on_error": False, "ctl_server": False}
+        quiet: dict[str, Any] = {"log_level": "error", "fail_on_error": False, "ctl_server": False}
         limits: dict[str, Any] = {"token_limit": self.token_limit, "cost_limit": self.cost_limit}
+        root = logging.getLogger()
+        level, handlers = root.level, root.handlers[:]
         try:
-            found = inspect_ai.eval(task, model=model, log_dir=str(logs), **(quiet | limits | options))
+            found = _evaluated(task, model=model, log_dir=str(logs), **(quiet | limits | options))
         except UnsatzError:
             raise
         except Exception as error:  # Inspect refuses its options with several kinds of error
             raise DataError(f"Inspect cannot run {self.name}: {error}") from None
+        finally:  # Inspect takes over the root logger, which would silence all later warnings
+            root.setLevel(level)
+            root.handlers = handlers
         if not found or found[0].status == "cancelled":
             raise KeyboardInterrupt
         if found[0].error:
-            raise DataError(f"Inspect stopped: {found[0].error.message}")
+            raise DataError(f"Inspect stopped, while logging to {logs}: {found[0].error.message}")
         return found[0]
+
+
+def _evaluated(task: "Task", **options: Any) -> "list[EvalLog]":
+    import asyncio
+
+    import inspect_ai
+    from anyio.from_thread import start_blocking_portal
+    from inspect_ai.util._display import init_display_type
+
+    looping = False
+    with suppress(RuntimeError):
+        looping = asyncio.get_running_loop().is_running()
+    if not looping:
+        return inspect_ai.eval(task, display="none", **options)
+    # A notebook's thread has a loop already. An interruption of this thread cancels the other's work.
+    init_display_type("none")
+    with start_blocking_portal() as portal:
+        return portal.call(partial(inspect_ai.eval_async, task, **options))
 
 
 def _set_prices(path: PathLike) -> None:
@@ -133,7 +173,17 @@ def cause_of(error: BaseException) -> str:
     """A provider's own error, in short. Inspect wraps it in others, which quote the whole request."""
     if error.__cause__ and type(error).__module__.partition(".")[0] in ("inspect_ai", "tenacity"):
         return cause_of(error.__cause__)
-    return f"{type(error).__name__}: {error}"[:_LONGEST_CAUSE]
+    return _without_keys(f"{type(error).__name__}: {error}")[:_LONGEST_CAUSE].encode(errors="replace").decode()
+
+
+def _without_keys(text: str) -> str:
+    """Some providers quote the key that they refuse, and causes end up in transcripts and reports."""
+    from inspect_ai.model import get_model
+
+    keys = [value for name, value in os.environ.items() if _SECRET_NAME.search(name)]
+    for key in sorted([*keys, get_model().api.api_key or ""], key=len, reverse=True):
+        text = text.replace(key, "[key]") if len(key) >= _SHORTEST_SECRET else text
+    return text
 
 
 def json_in(reply: str, key: str | None = None) -> str:

@@ -60,7 +60,7 @@ class Conversation:
             return
         limits, spent = sample_limits(), self._spent
         tokens, cost = limits.token.limit, limits.cost.limit
-        left = [token_limit(max(int(tokens) - spent.input_tokens - spent.output_tokens, 1) if tokens else None)]
+        left = [token_limit(max(int(tokens) - spent.tokens, 1) if tokens else None)]
         self.waiting = True
         try:
             with apply_limits([*left, cost_limit(cost and max(cost - (spent.cost or 0.0), 1e-12))]):

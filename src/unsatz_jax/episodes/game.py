@@ -9,6 +9,7 @@ import numpy as np
 
 from unsatz_jax.analysis.options import private_seed
 from unsatz_jax.data.files import PathLike, reporting
+from unsatz_jax.episodes.display import Listing
 from unsatz_jax.episodes.episode import Episode, Step
 from unsatz_jax.episodes.result import Result
 from unsatz_jax.episodes.run import episode_seed
@@ -64,7 +65,7 @@ class Games:
         ]
 
     def results(self, *, equivalence: bool = True) -> list[Result]:
-        return [episode.result(equivalence=equivalence) for episode in self._started()]
+        return Listing(episode.result(equivalence=equivalence) for episode in self._started())
 
 
 class Game:

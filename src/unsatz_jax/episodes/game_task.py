@@ -13,9 +13,10 @@ from inspect_ai.util import LimitExceededError, sample_limits
 
 from unsatz_jax.data.llm import cause_of
 from unsatz_jax.episodes.conversation import Conversation, in_turn
-from unsatz_jax.episodes.run import Run, folder_lock, holding
+from unsatz_jax.episodes.run import Run
 from unsatz_jax.episodes.transcript import FORMAT, Transcript
 from unsatz_jax.errors import DataError
+from unsatz_jax.locks import folder_lock, holding
 
 _SCORES = ("ps", "weak_success", "strict_success", "same_form")
 _OUTAGES_IN_A_ROW = 10

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from statistics import fmean
 from typing import Any
 
+from unsatz_jax.episodes.display import Listing, Row, figure
 from unsatz_jax.episodes.result import Result
 from unsatz_jax.worlds.rates import Rate as Rate
 
@@ -55,8 +56,12 @@ def balanced_rate(outcomes: Sequence[bool | None], worlds: Sequence[Hashable]) -
     return Rate.counted(share * count, count)
 
 
+def rate_text(rate: Rate, dash: str = "–") -> str:
+    return f"{rate.percent:.0f}% ({rate.low:.0f}{dash}{rate.high:.0f})"
+
+
 @dataclass(frozen=True)
-class Summary:
+class Summary(Row):
     """Of the planned episodes on the same terms. A rate is None while an equivalence check that it needs is put off."""
 
     rules: str
@@ -75,6 +80,15 @@ class Summary:
     same_form: Rate | None
     f1_percent: float | None  # of the episodes without weak success
 
+    def cells(self) -> dict[str, str]:
+        terms = f"{self.rules} {self.setting} {self.protocol}"
+        terms += figure(self.budget, " budget {}") + figure(self.noise, " noise {:g}")
+        cells = {"terms": terms, "worlds": f"{self.collection}:{self.twin}", "episodes": str(self.episodes)}
+        cells |= {"PS": figure(self.ps), "extrapolation": figure(self.extrapolation_ps)}
+        rates = {"weak ESR": self.weak_esr, "strict ESR": self.strict_esr, "same form": self.same_form}
+        cells |= {name: rate_text(rate, "-") if rate else "" for name, rate in rates.items()}
+        return cells | {"F1": figure(self.f1_percent, "{:.0f}%")}
+
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
@@ -89,7 +103,7 @@ def summarise(results: Iterable[Result]) -> list[Summary]:
     for r in results:
         budget = r.budget if r.rules == "paper" or (r.rules, r.protocol) in varied else None
         groups[r.rules, r.setting, r.protocol, budget, r.noise, r.collection, r.twin].append(r)
-    summaries = []
+    summaries = Listing[Summary]()
     for key in sorted(groups, key=str):
         group = groups[key]
         beyond = [result.extrapolation_ps for result in group if result.extrapolation_ps is not None]

@@ -1,12 +1,12 @@
 """Letting a language model play."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 from unsatz_jax.data.files import PathLike
 from unsatz_jax.data.llm import Access as Access
 from unsatz_jax.data.llm import ModelLike
+from unsatz_jax.episodes.display import Listing
 from unsatz_jax.episodes.records import Recorded, recorded
 from unsatz_jax.episodes.run import open_run
 from unsatz_jax.episodes.terms import Terms
@@ -27,13 +27,13 @@ def play_model(
         terms: `rules`, `setting`, `protocol`, `budget` and `noise`.
     """
     access, agreed = Access.of(model), Terms.of(**terms)
-    opened = replace(access, model=access.opened())  # first, so that a wrong name leaves no folder behind
+    opened = access.ready()
     from unsatz_jax.episodes.game_task import game_task
 
     with open_run(worlds, out, agreed, player=name or access.label, repeats=repeats, seed=seed, both=True) as run:
         is_open = not all(transcript.recorded_result() for transcript in run.transcripts)
     log = opened.evaluate(game_task(run, agreed.paper, progress), run.folder / "logs") if is_open else None
-    episodes = list(map(recorded, run.transcripts))
+    episodes = Listing(map(recorded, run.transcripts))
     troubled = {sample.metadata["transcript"]: sample.error for sample in (log and log.samples) or () if sample.error}
     for episode in episodes:
         if (error := troubled.get(str(episode.path))) and not episode.outage:

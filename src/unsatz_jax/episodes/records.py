@@ -12,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from unsatz_jax.data.files import PathLike
 from unsatz_jax.data.llm import Usage
+from unsatz_jax.episodes.display import Listing, Row, figure
 from unsatz_jax.episodes.judgement import Judgement
 from unsatz_jax.episodes.result import Result
 from unsatz_jax.episodes.transcript import Transcript, transcripts_in
@@ -22,7 +23,7 @@ _RESULT, _USAGE = TypeAdapter(Result), TypeAdapter(Usage)
 
 
 @dataclass(frozen=True)
-class Recorded:
+class Recorded(Row):
     """`outage` says why the provider left the episode unfinished, and is otherwise empty."""
 
     path: Path
@@ -39,6 +40,11 @@ class Recorded:
         if self.outage or self.result.weak_success:
             return []
         return self.result.failure_labels + sorted({f.label for f in self.judgement.failures} if self.judgement else ())
+
+    def cells(self) -> dict[str, str]:
+        cells = {"player": self.player, **self.result.cells(), "message": self.result.message}
+        cells["SES (model-labelled)"] = figure(self.judgement.after.ses if self.judgement else None)
+        return cells | {"failure labels": ", ".join(self.failure_labels)}
 
     def to_dict(self) -> dict[str, Any]:
         added = {"usage": self.usage and self.usage.to_dict(), "judgement": self.judgement and self.judgement.to_dict()}
@@ -67,4 +73,4 @@ def recorded(transcript: Transcript) -> Recorded:
 
 def read_episodes(sources: PathLike | Iterable[PathLike]) -> list[Recorded]:
     """Of transcripts, or folders of them."""
-    return list(map(recorded, transcripts_in(sources)))
+    return Listing(map(recorded, transcripts_in(sources)))

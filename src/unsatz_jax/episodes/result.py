@@ -4,7 +4,9 @@ import math
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
+from unsatz_jax.data.blocks import Block, Code
 from unsatz_jax.data.files import for_json
+from unsatz_jax.episodes.display import Row, figure
 from unsatz_jax.language.program import Program
 from unsatz_jax.worlds.family import World
 from unsatz_jax.worlds.hidden_test import readout_names
@@ -18,7 +20,7 @@ def prediction_score(error: float) -> float:
 
 
 @dataclass(frozen=True)
-class Result:
+class Result(Row):
     """A field is None where it does not apply, and those of equivalence also while that check is put off."""
 
     world: str
@@ -67,6 +69,15 @@ class Result:
         found = equivalent(*laws, ranges=family.domain.ranges, compared=readout_names(family), tolerance=tolerance)
         strict = self.weak_success and found.verdict == "equivalent"
         return replace(self, verdict=found.verdict, same_form=found.same_form, strict_success=strict)
+
+    def cells(self) -> dict[str, str]:
+        marks = {"weak": self.weak_success, "strict": self.strict_success, "same form": self.same_form}
+        cells = {"world": self.world, "rules": self.rules, "status": self.status, "PS": figure(self.ps)}
+        cells["extrapolation"] = figure(self.extrapolation_ps)
+        return cells | {name: {True: "yes", False: "no", None: ""}[mark] for name, mark in marks.items()}
+
+    def blocks(self) -> list[Block]:
+        return [*super().blocks(), *map(Code, filter(None, [self.message, self.answer]))]
 
     def to_dict(self) -> dict[str, Any]:
         fields: dict[str, Any] = for_json(asdict(self))

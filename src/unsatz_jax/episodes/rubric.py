@@ -124,7 +124,8 @@ class Hearing:
                 failure.label, failure.quotation, [*_strings(last, True), json.dumps(last, ensure_ascii=False)]
             )
         answered = result.answer is not None
-        possible = {"F2": answered and result.verdict != "equivalent", "F4": True, "F5": answered}
+        possible = {"F2": answered and result.verdict != "equivalent", "F4": True}
+        possible["F5"] = answered and bool(self._texts[1])
         possible["F3"] = answered and (result.largest_error is None or result.largest_error > 1)
-        failures = list({failure.label: failure for failure in found.failures if possible[failure.label]}.values())
-        return Judgement(labelled_by=judge, before=before, after=after, failures=failures)
+        kept = {each.label: each for each in found.failures if possible[each.label] and not result.weak_success}
+        return Judgement(labelled_by=judge, before=before, after=after, failures=list(kept.values()))

@@ -8,23 +8,22 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from unsatz_jax.analysis.options import private_seed
-from unsatz_jax.data.files import PathLike, read_text, reporting
+from unsatz_jax.data.files import PathLike, read_text
 from unsatz_jax.episodes.actions import as_sent
+from unsatz_jax.episodes.display import Listing
 from unsatz_jax.episodes.episode import Episode
 from unsatz_jax.episodes.result import Result
 from unsatz_jax.episodes.terms import Terms
 from unsatz_jax.episodes.transcript import FORMAT, Transcript, private_file
 from unsatz_jax.errors import DataError
+from unsatz_jax.locks import folder_lock, holding
 from unsatz_jax.worlds.catalog import WorldsLike, choices
 from unsatz_jax.worlds.family import World
-
-if TYPE_CHECKING:
-    from filelock import BaseFileLock
 
 MAX_EPISODES = 1_000_000
 
@@ -58,27 +57,6 @@ def new_folder() -> Path:
     return user_data_path("unsatz") / "runs" / f"{time.strftime('%Y-%m-%d-%H%M%S')}-{secrets.token_hex(3)}"
 
 
-def folder_lock(folder: Path) -> "BaseFileLock":
-    from filelock import FileLock
-
-    return FileLock(folder / ".lock", blocking=False)
-
-
-@contextmanager
-def holding(lock: "BaseFileLock") -> Iterator[None]:
-    """One lock may be held several times over."""
-    from filelock import Timeout
-
-    folder = Path(lock.lock_file).parent
-    with reporting("write", folder):
-        try:
-            held = lock.acquire()
-        except Timeout:
-            raise DataError(f"another run is using {folder}") from None
-    with held:
-        yield
-
-
 @contextmanager
 def open_run(
     worlds: WorldsLike, out: PathLike | None, terms: Terms, *, player: str, repeats: int, seed: int | None, both: bool
@@ -90,8 +68,6 @@ def open_run(
     names = "".join(f"{[world.name for world in choice]}{choice[0].card.model_dump_json()}" for choice in chosen)
     plan = {"format": FORMAT, "worlds": hashlib.sha256(names.encode()).hexdigest(), "player": player}
     plan |= terms.model_dump() | {"repeats": repeats, "seed": str(private_seed(seed))}
-    with reporting("write", folder):
-        folder.mkdir(parents=True, exist_ok=True)
     with holding(folder_lock(folder)):
         rng = np.random.default_rng(_agreed_seed(folder, plan, seed_given=seed is not None))
         planned: list[World] = []
@@ -148,7 +124,7 @@ def play(
             reasons[places[transcript]] = _played(episode, player)
             if progress:
                 progress(places[transcript] + 1, len(places))
-        return [replace(found, message=reasons.get(i) or found.message) for i, found in enumerate(run.results())]
+        return Listing(replace(one, message=reasons.get(i) or one.message) for i, one in enumerate(run.results()))
 
 
 def _played(episode: Episode, player: Player) -> str:

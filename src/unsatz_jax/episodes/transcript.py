@@ -78,8 +78,16 @@ class Transcript:
         private_file(self.path, json.dumps(start.model_dump()) + "\n")
 
     def append(self, kind: str, record: dict[str, Any]) -> None:
-        with reporting("write", self.path), self.path.open("a", encoding="utf-8") as file:
-            file.write(json.dumps({"type": kind, **record}) + "\n")
+        """Whole or not at all, since a line that a full disk cut short would spoil the next."""
+        line = (json.dumps({"type": kind, **record}) + "\n").encode()
+        with reporting("write", self.path), self.path.open("ab", buffering=0) as file:
+            end = file.tell()
+            try:
+                while line:
+                    line = line[file.write(line) :]
+            except OSError:
+                file.truncate(end)
+                raise
 
     def follow(self, episode: Episode, *, equivalence: bool, notes: dict[str, Any] | None = None) -> None:
         """Write the episode's further turns, with any `notes`, and its result when it ends."""

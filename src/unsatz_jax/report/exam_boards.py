@@ -10,12 +10,13 @@ from statistics import fmean
 from typing import Any
 
 from unsatz_jax.data.llm import Usage
+from unsatz_jax.episodes.exam import record
 from unsatz_jax.episodes.exam.record import Exam, Score, Variant, read_exam
 from unsatz_jax.episodes.metrics import Mean
 from unsatz_jax.errors import DataError
 from unsatz_jax.report.standings import grouped
 
-PARTS = ("statistics", "dynamics", "prediction")
+PARTS = record.PARTS[1:]  # of the composite
 
 
 @dataclass(frozen=True)

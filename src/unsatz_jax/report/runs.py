@@ -7,7 +7,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from unsatz_jax.data.blocks import Block, Lines, Table
 from unsatz_jax.data.files import PathLike, for_json, reporting
+from unsatz_jax.episodes.display import Shown
 from unsatz_jax.errors import DataError
 from unsatz_jax.report.boards import Board, Curve, boards, curves
 from unsatz_jax.report.entries import Entries, Entry, Progress
@@ -15,15 +17,22 @@ from unsatz_jax.report.exam_boards import ExamBoard, Sitting, exam_boards
 from unsatz_jax.report.floor import floor_players, kept_in, play_floor
 from unsatz_jax.report.sources import Sources, find_sources
 from unsatz_jax.report.standings import grouped
+from unsatz_jax.report.wording import overviews
 
 
 @dataclass(frozen=True)
-class RunReport:
+class RunReport(Shown):
     boards: list[Board]
     curves: list[Curve]
     exams: list[ExamBoard]
     notes: list[str]
     entries: list[Entry] = field(repr=False)
+
+    def blocks(self) -> list[Block]:
+        blocks: list[Block] = []
+        for title, rows, remarks in overviews(self.boards, self.exams):
+            blocks += [Lines([title]), Table(rows), Lines(remarks)]
+        return [*blocks, Lines(self.notes)]
 
     def to_dict(self) -> dict[str, Any]:
         parts = {name: [one.to_dict() for one in getattr(self, name)] for name in ("boards", "curves", "exams")}

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from unsatz_jax.data.llm import Usage
-from unsatz_jax.episodes.exam.record import Exam, Score
+from unsatz_jax.episodes.exam.record import PARTS, Exam, Score
 from unsatz_jax.episodes.judgement import FAILURES, RUBRIC, Judgement
 from unsatz_jax.episodes.records import Recorded
 from unsatz_jax.worlds.card import Control, Public
@@ -144,7 +144,7 @@ def clock(seconds: float) -> str:
 def _score(score: Score | None) -> str:
     if score is None:
         return "not graded"
-    parts = {name: getattr(score, name) for name in ("composite", "statistics", "dynamics", "prediction")}
+    parts = {name: getattr(score, name) for name in PARTS}
     numbers = ", ".join(f"{name} {value:.3f}" for name, value in parts.items() if value is not None)
     return "\n".join(filter(None, [numbers or score.status, score.message, *score.flags]))
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from unsatz_jax.data.llm import Usage
-from unsatz_jax.episodes.metrics import Mean, Rate
+from unsatz_jax.episodes.display import figure
+from unsatz_jax.episodes.metrics import Mean, Rate, rate_text
 from unsatz_jax.episodes.terms import Terms
 from unsatz_jax.report.boards import Board
 from unsatz_jax.report.exam_boards import PARTS, ExamBoard, composite
@@ -20,13 +21,13 @@ def counted(count: int, noun: str) -> str:
 
 
 def number(value: float | None, form: str = "{:.3f}") -> str:
-    return NONE if value is None else form.format(value)
+    return figure(value, form, NONE)
 
 
 def estimate(found: Rate | Mean | None, form: str = "{:.3f}") -> str:
     """A figure, with its interval in brackets."""
     if isinstance(found, Rate):
-        return f"{found.percent:.0f}% ({found.low:.0f}–{found.high:.0f})"
+        return rate_text(found)
     if found is None or found.low is None:
         return number(found.value if found else None, form)
     value, low, high = map(form.format, (found.value, found.low, found.high))

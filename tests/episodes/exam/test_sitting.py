@@ -100,18 +100,18 @@ def test_nudges_and_the_close(tmp_path, passing):
     idle = [passing(minutes, run("true")) for minutes in (15, 6, 15, 5, 20, 20)]
     player = candidate(
         passing(91, "Still thinking."), *through_phase_b(), *idle, put(PROGRAM, TOP), passing(21, run("true")),
-        passing(200, run("sleep 600")),
+        passing(170, put(PROGRAM, REFERENCE)),
     )  # fmt: skip
     exam = sit_exam(player, tmp_path, replace(TWIN, patience=5))
     assert [one.passed for one in exam.phases[0].tries] == [False, True]
     nudges = re.findall(r"/exam/submission for (\d+) minutes", "".join(said(exam, "examiner")))
     assert nudges == ["21", "41", "61", "21"] and len(exam.nudges) == 4
     assert (exam.status, exam.message, exam.seconds) == ("finished", "the time was up", 21600)
-    assert "stopped before it returned" in said(exam, "tool")[-1]
+    assert "timed out" in said(exam, "tool")[-1] and len(exam.checkpoints) == 1
 
 
 def test_time_can_run_out_before_phase_c(tmp_path, passing):
-    exam = sit_exam(candidate(passing(400, hand_in())), tmp_path, TWIN)
+    exam = sit_exam(candidate(passing(370, hand_in())), tmp_path, TWIN)
     assert (exam.status, exam.message, exam.phases[-1].tries) == ("failed_diagnostics", "the time was up", [])
 
 
@@ -125,7 +125,7 @@ def test_a_full_context_is_shortened(tmp_path):
     assert exam.final and len(said(exam, "tool")) == 10
 
 
-def test_the_timer_and_the_close_copy_during_a_command(tmp_path, passing):
+def test_the_timer_and_the_close_copy_between_turns(tmp_path):
     async def later(messages):
         return run(
             f"cp /exam/task/example/model.uz {PROGRAM}; until [ -e /exam/work/seen ]; do sleep 0.1; done; rm {PROGRAM}"
@@ -139,14 +139,55 @@ def test_the_timer_and_the_close_copy_during_a_command(tmp_path, passing):
     timed = sit_exam(candidate(*through_phase_b(), later), tmp_path, setup, say=say)
     assert [checkpoint.cause for checkpoint in timed.checkpoints] == ["timer"]
 
-    async def out_of_time(messages):
+    def out_of_tokens(messages):
         (tmp_path / "closed" / "room" / "submission" / "model.uz").write_text(TOP)
-        passing(360, None)(messages)
-        await anyio.sleep(600)
+        return "Too much."
 
-    setup = replace(TWIN, minutes=Minutes(checkpoint=1000))
-    closed = sit_exam(candidate(*through_phase_b(), out_of_time), tmp_path / "closed", setup)
-    assert closed.final.cause == "close"
+    spent = Access(candidate(*through_phase_b(), out_of_tokens), token_limit=250)
+    assert sit_exam(spent, tmp_path / "closed", TWIN).final.cause == "close"
+
+
+def test_a_deadline_stops_a_command(tmp_path):
+    exam = sit_exam(candidate(run("sleep 600")), tmp_path, replace(TWIN, minutes=Minutes(exam=0.05)))
+    assert (exam.message, "timed out" in said(exam, "tool")[-1]) == ("the time was up", True)
+
+
+def test_a_request_that_hangs_across_a_deadline_is_not_the_agents_time(tmp_path, passing, monkeypatch):
+    monkeypatch.setattr(MockLLM, "should_retry", lambda _, error: isinstance(error, ConnectionError))
+    monkeypatch.setattr(MockLLM, "retry_wait", lambda _: lambda state: 0)
+
+    def hanging(minutes, seconds):
+        async def step(messages):
+            passing(minutes, None)(messages)
+            await anyio.sleep(seconds)
+            return ConnectionError("no reply")
+
+        return step
+
+    setup = replace(TWIN, minutes=Minutes(checkpoint=0.002))
+    exam = sit_exam(candidate(hanging(100, 1.5), *through_phase_b(), hanging(400, 600)), tmp_path, setup)
+    assert [one.passed for one in exam.phases[0].tries] == [True]
+    assert (exam.status, "had not replied" in exam.message, exam.seconds < 600) == ("outage", True, True)
+
+
+def test_processes_and_files_are_limited(tmp_path, monkeypatch):
+    monkeypatch.setattr("unsatz_jax.episodes.exam.sitting.DISK_GIGABYTES", 0.001)
+    player = candidate(run("ulimit -u"), run("head -c 2000000 /dev/urandom > big; sleep 600"))
+    exam = sit_exam(player, tmp_path, replace(TWIN, minutes=Minutes(checkpoint=0.002)))
+    assert (exam.status, exam.message) == ("failed_diagnostics", "its files passed 0.001 GB")
+    assert int(said(exam, "tool")[0]) <= 4096
+
+
+def test_a_checkpoint_that_cannot_be_written_is_no_outage_and_spoils_nothing(tmp_path):
+    def blocked(messages):
+        (tmp_path / "checkpoints").touch()
+        return put(PROGRAM, TOP)
+
+    with pytest.raises(DataError, match="cannot write"):
+        sit_exam(candidate(*through_phase_b(), blocked), tmp_path, TWIN)
+    (tmp_path / "checkpoints").unlink()
+    exam = sit_exam(candidate(), tmp_path, TWIN)
+    assert exam.final.score == exam.references["top-agent"]
 
 
 def test_waits_and_outages_are_not_the_agents_time(tmp_path, passing, monkeypatch):

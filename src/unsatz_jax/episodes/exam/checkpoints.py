@@ -15,14 +15,15 @@ def keep(exam: Exam, folder: Path, copy: Copy, cause: Cause) -> bool:
     if not copy.files:
         return False
     digest = copy.digest
-    exam.latest = next((known.number for known in exam.checkpoints if known.digest == digest), None)
-    if exam.latest:
+    if known := next((each.number for each in exam.checkpoints if each.digest == digest), None):
+        exam.latest = known
         return False
-    exam.latest = len(exam.checkpoints) + 1
-    path = f"checkpoints/{exam.latest:04d}"
-    copy.write(folder / path)
+    number = len(exam.checkpoints) + 1
+    path = f"checkpoints/{number:04d}"
+    copy.write(folder / path)  # before the record names it, in case the disk is full
     path += f"/{PROGRAM}" * (PROGRAM in copy.files)
-    exam.checkpoints.append(Checkpoint(exam.latest, exam.seconds, cause, digest, path))
+    exam.checkpoints.append(Checkpoint(number, exam.seconds, cause, digest, path))
+    exam.latest = number
     return True
 
 

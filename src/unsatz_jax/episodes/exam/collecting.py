@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
+from unsatz_jax.data.files import reporting
+
 MOST_FILES, MOST_BYTES = 100, 8 * 2**20
 _MOST_ENTRIES = 10_000
 PROGRAM, CODE = "model.uz", "model.py"
@@ -28,9 +30,10 @@ class Copy:
 
     def write(self, folder: Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(parents=True)
-        for name, content in self.files.items():
-            (folder / name).write_bytes(content)
+        with reporting("write", folder):
+            folder.mkdir(parents=True)
+            for name, content in self.files.items():
+                (folder / name).write_bytes(content)
 
 
 def _read(path: Path, most: int) -> bytes | None:

@@ -27,6 +27,10 @@ class Dialogue:
     def tell(self, text: str) -> None:
         self.state.messages.append(ChatMessageUser(content=text))
 
+    @property
+    def awaits_reply(self) -> bool:
+        return self.state.messages[-1].role != "assistant"
+
     def close_calls(self) -> None:
         """Providers refuse a conversation in which a call has no result."""
         last = self.state.messages[-1]

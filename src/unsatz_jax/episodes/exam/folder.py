@@ -21,8 +21,8 @@ from unsatz_jax.episodes.exam.materials import write_materials
 from unsatz_jax.episodes.exam.raw_fields import write_fields
 from unsatz_jax.episodes.exam.record import Exam, Variant, is_exam, read_exam
 from unsatz_jax.episodes.exam.setup import Setup
-from unsatz_jax.episodes.run import folder_lock, holding
 from unsatz_jax.errors import DataError
+from unsatz_jax.locks import folder_lock, holding
 
 _ARRAYS = ("indices", "record", "regression", "events", "counts")
 _WORLD = TypeAdapter(tuple[int, tuple[str, ...]])

@@ -12,7 +12,7 @@ from unsatz_jax.enso.indices import PAPER_BASE
 from unsatz_jax.enso.recipe import BOXES
 from unsatz_jax.enso.variables import MEANINGS, NAMES, SCALES, UNITS
 from unsatz_jax.episodes.exam.collecting import MOST_BYTES, MOST_FILES
-from unsatz_jax.episodes.exam.setup import FILE_GIGABYTES, GATE_TRIES, GIGABYTES, REPAIRS, Setup
+from unsatz_jax.episodes.exam.setup import DISK_GIGABYTES, FILE_GIGABYTES, GATE_TRIES, GIGABYTES, REPAIRS, Setup
 from unsatz_jax.episodes.exam.years import MONTHS, years_hidden
 
 _HERE = files(__package__)
@@ -41,7 +41,7 @@ def text(name: str, setup: Setup) -> str:
         {f"{name}_minutes": f"{value:g}" for name, value in asdict(setup.minutes).items()},
         first=first, last=last, base_first=base_first, base_last=base_last, indices="\n".join(rows),
         tries=GATE_TRIES, repairs=REPAIRS, files=MOST_FILES, megabytes=MOST_BYTES // 2**20,
-        gigabytes=GIGABYTES, file_gigabytes=FILE_GIGABYTES,
+        gigabytes=GIGABYTES, file_gigabytes=FILE_GIGABYTES, disk_gigabytes=DISK_GIGABYTES,
     )  # fmt: skip
 
 

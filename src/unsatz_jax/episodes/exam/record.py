@@ -6,12 +6,15 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter, ValidationError
 
+from unsatz_jax.data.blocks import Block, Lines, Table
 from unsatz_jax.data.files import PathLike, read_text, replacing
 from unsatz_jax.data.llm import Usage
+from unsatz_jax.episodes.display import Shown, figure
 from unsatz_jax.errors import DataError
 
 FORMAT = 1
 FILE = "exam.json"
+PARTS = ("composite", "statistics", "dynamics", "prediction")
 
 PhaseName = Literal["A", "B", "C"]
 #: The first two can be resumed, and say nothing about the agent. The last two are its failures.
@@ -87,7 +90,7 @@ class Turn:
 
 
 @dataclass
-class Exam:
+class Exam(Shown):
     """`message` gives the cause of an outage or a failure, or what closed the exam."""
 
     player: str
@@ -106,7 +109,7 @@ class Exam:
     unmutated: Score | None = None  # of the published model that it was mutated from
     references: dict[str, Score] = field(default_factory=dict)  # of built-in models, on the same observations
     mutations: tuple[str, ...] = ()  # in words, once a counterfactual exam is over
-    turns: list[Turn] = field(default_factory=list)
+    turns: list[Turn] = field(default_factory=list, repr=False)
     world_seed: int | None = None  # of the mutations, and shown with them
 
     @property
@@ -126,6 +129,23 @@ class Exam:
     def best(self) -> Checkpoint | None:
         scored = [checkpoint for checkpoint in self.checkpoints if checkpoint.composite is not None]
         return max(scored, key=lambda checkpoint: checkpoint.composite or 0.0, default=None)
+
+    def blocks(self) -> list[Block]:
+        status = ": ".join(filter(None, [self.status, self.message]))
+        lines = [f"{self.player} on {self.variant.observations}", status + ". Run it again to go on." * (not self.over)]
+        lines.append(f"{self.seconds / 60:.1f} minutes, {len(self.checkpoints)} checkpoint(s), {self.usage}")
+        lines += ["It submitted no model, so it has no score."] * (self.over and not self.final)
+        chosen = {"final": self.final, "best": self.best}
+        scores = {f"{name}: checkpoint {one.number}": one.score for name, one in chosen.items() if one}
+        scores["ceiling: the true model"] = self.ceiling
+        scores |= {name + " (unmutated)" * (one == self.unmutated): one for name, one in self.references.items()}
+        graded = {name: one for name, one in scores.items() if one}
+        rows = [[name, *(figure(getattr(one, part), missing="-") for part in PARTS)] for name, one in graded.items()]
+        notes = [f"{name}: {note}" for name, one in graded.items() for note in (one.message, *one.flags) if note]
+        if self.mutations:
+            notes.append(f"The mutations, which --world-seed {self.world_seed} repeats:")
+            notes += [f"  {mutation}" for mutation in self.mutations]
+        return [Lines(lines), Table([["model", *PARTS], *rows] if rows else []), Lines(notes)]
 
     def to_dict(self) -> dict[str, Any]:
         """Without the turns, and with the final and best checkpoints."""

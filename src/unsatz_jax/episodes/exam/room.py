@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import anyio
+
 from unsatz_jax.data.tables import write_csv
 from unsatz_jax.enso.gate import check_indices
 from unsatz_jax.enso.sources import default_folder
@@ -40,6 +42,13 @@ class Room:
         own = {"/exam/work": folder.work, "/exam/submission": folder.submission}
         own |= {} if phase == "C" else {"/exam/diagnostics": folder.drafts}
         self._sandbox.view = replace(view, home="/exam/work", writable={**view.writable, **own})
+
+    async def gigabytes(self) -> float:
+        """Of all that the agent has written."""
+        folder = self._folder
+        own = (folder.work, folder.drafts, folder.submission, folder.results)
+        found = await anyio.run_process(["du", "-skc", *own], check=False)
+        return int(found.stdout.split()[-2]) / 2**20
 
     async def check_table(self) -> tuple[bool, str]:
         copy = collect(self._folder.work, _TABLE.__eq__)
@@ -76,6 +85,6 @@ class Room:
                 view, ["python", f"/exam/diagnostics/{script}", model], timeout=self.timeout
             )
         except TimeoutError:
-            return False, f"It ran past the limit of {self.timeout} s."
+            return False, f"It ran past the limit of {self.timeout} s, or the time was up."
         output = (result.stdout + result.stderr).decode(errors="replace")
         return result.success, output + f"It exited with {result.returncode}." * (not result.success)

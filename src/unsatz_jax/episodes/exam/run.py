@@ -36,7 +36,7 @@ def sit_exam(
     if not exam.over:
         used = exam.usage
         if access.token_limit is not None:
-            access = replace(access, token_limit=max(0, access.token_limit - used.input_tokens - used.output_tokens))
+            access = replace(access, token_limit=max(0, access.token_limit - used.tokens))
         if access.cost_limit is not None:
             access = replace(access, cost_limit=max(0.0, access.cost_limit - (used.cost or 0.0)))
         log = access.evaluate(exam_task(out, setup, seeds, access.label, say), folder.logs, score=False)

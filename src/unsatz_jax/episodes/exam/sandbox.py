@@ -1,8 +1,9 @@
 """Bubblewrap as a sandbox of Inspect's. Each command has fresh namespaces, so only files outlast it."""
 
+import math
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, overload
@@ -18,14 +19,17 @@ from inspect_ai.util import (
 )
 
 from unsatz_jax.enso import bubblewrap
-from unsatz_jax.episodes.exam.setup import FILE_GIGABYTES, GIGABYTES
+from unsatz_jax.episodes.exam.setup import FILE_GIGABYTES, GIGABYTES, PROCESSES
 
 NAME = "bubblewrap"
 _MOST_OUTPUT = 2**20
 _SHARED_BYTES = 2**28  # multiprocessing needs /dev/shm
 _FILTER = 9  # the descriptor on which bwrap reads its filter
 _TOOLS = {Path(path): path for path in ("/bin", "/usr/bin", "/etc/fonts", "/usr/share/fonts")}
-_LIMITED = f'ulimit -c 0 -d {GIGABYTES * 2**20} -f {FILE_GIGABYTES * 2**20} && exec "$@"'
+_LIMITED = (
+    f"ulimit -u {PROCESSES} 2>/dev/null; "  # it fails only if the user's own limit is lower
+    f'ulimit -c 0 -d {GIGABYTES * 2**20} -f {FILE_GIGABYTES * 2**20} && exec "$@"'
+)
 
 
 @dataclass(frozen=True)
@@ -41,11 +45,12 @@ class View:
 
 @sandboxenv(name=NAME)
 class Bubblewrap(SandboxEnvironment):
-    """It shows nothing of the user's until its `view` is set."""
+    """It shows nothing of the user's until its `view` is set. No command runs for longer than is `left`."""
 
     def __init__(self) -> None:
         super().__init__()
         self.view = View()
+        self.left: Callable[[], float] | None = None  # seconds
 
     @classmethod
     async def sample_init(cls, task_name: str, config: Any, metadata: dict[str, str]) -> dict[str, SandboxEnvironment]:
@@ -73,6 +78,10 @@ class Bubblewrap(SandboxEnvironment):
         self, view: View, cmd: list[str], *, input: str | bytes | None = None, cwd: str | None = None,
         env: Mapping[str, str] | None = None, timeout: int | None = None, most: int = _MOST_OUTPUT,
     ) -> ExecResult[bytes]:  # fmt: skip
+        if self.left:
+            if (left := math.ceil(self.left())) <= 0:
+                raise TimeoutError
+            timeout = min(timeout or left, left)
         with tempfile.NamedTemporaryFile() as rules:
             words = [*self._words(view, cwd, env or {}), "bash", "-c", _LIMITED, "bash", *cmd]
             rules.write(bubblewrap.call_filter(processes=True))

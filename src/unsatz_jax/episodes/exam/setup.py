@@ -9,6 +9,8 @@ from unsatz_jax.data.files import PathLike
 from unsatz_jax.errors import DataError
 
 GIGABYTES, FILE_GIGABYTES = 8, 1  # for each of the agent's processes, and each file
+DISK_GIGABYTES = 20  # for all its files
+PROCESSES = 4096  # threads included
 GATE_TRIES = 4
 REPAIRS = 2
 NUDGES = 3

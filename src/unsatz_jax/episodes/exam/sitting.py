@@ -9,7 +9,7 @@ import anyio
 from inspect_ai.agent import AgentState, react
 from inspect_ai.model._model import sample_model_usage
 from inspect_ai.tool import Tool, ToolDef, ToolError, bash, python
-from inspect_ai.util import LimitExceededError, apply_limits, sample_limits, working_limit
+from inspect_ai.util import LimitExceededError, sample_limits
 
 from unsatz_jax.data.llm import Usage, cause_of
 from unsatz_jax.episodes.exam.checkpoints import Cause, keep, nudge
@@ -20,7 +20,8 @@ from unsatz_jax.episodes.exam.materials import text
 from unsatz_jax.episodes.exam.record import Exam, Phase, PhaseName, Status, Try
 from unsatz_jax.episodes.exam.room import Room
 from unsatz_jax.episodes.exam.sandbox import Bubblewrap
-from unsatz_jax.episodes.exam.setup import GATE_TRIES, REPAIRS, Setup
+from unsatz_jax.episodes.exam.setup import DISK_GIGABYTES, GATE_TRIES, REPAIRS, Setup
+from unsatz_jax.errors import DataError
 
 _HEARTBEAT = 10.0  # seconds; the most that a killed run's clock falls behind
 _CLOSED_IN: dict[PhaseName, Status] = {"A": "failed_data", "B": "failed_diagnostics", "C": "finished"}
@@ -31,8 +32,15 @@ _ORDERS: dict[PhaseName, str] = {
 }
 
 
+class _Closed(Exception):
+    """The exam is over, for this reason."""
+
+
 class Sitting:
-    """All that decides the next step is in the record, so a new sitting goes on where the last one stopped."""
+    """All that decides the next step is in the record, so a new sitting goes on where the last one stopped.
+
+    A deadline stops commands, but never a request: only its end shows whether its time was the agent's.
+    """
 
     def __init__(
         self, folder: Folder, exam: Exam, setup: Setup, sandbox: Bubblewrap, say: Callable[[str], None]
@@ -41,11 +49,16 @@ class Sitting:
         self.room, self.dialogue = Room(folder, setup, sandbox), Dialogue(folder.conversation, text("goal.md", setup))
         self._offset, self._used = exam.seconds - sample_limits().working.usage, exam.usage
         self._settled = exam.seconds  # the clock when the provider was last asked
+        self._deadline = exam.variant.seconds  # of the try, while the agent works on one
+        sandbox.left = self._left
         self._stops, self._handed_in, self._refused = 0, False, list[str]()
 
     @property
     def _phase(self) -> Phase:
         return self.exam.phases[-1]
+
+    def _left(self) -> float:
+        return self._deadline - self._offset - sample_limits().working.usage
 
     def _now(self) -> float:
         self.exam.seconds = min(self._offset + sample_limits().working.usage, self.exam.variant.seconds)
@@ -63,14 +76,17 @@ class Sitting:
         if self.dialogue.resumed:
             self.dialogue.tell("The exam was interrupted, and now goes on. Your files are as you left them.")
         try:
-            with apply_limits([working_limit(exam.variant.seconds - self._now())]):
-                async with self._watched():
-                    reason = await self._phases()
+            async with self._watched():
+                reason = await self._phases()
+        except _Closed as closed:
+            reason = str(closed)
         except LimitExceededError as error:
-            reason = "the time was up" if error.type == "working" else f"it reached its {error.type} limit"
+            reason = f"it reached its {error.type} limit"
+        except DataError:  # such as a full disk, which is not the provider's fault
+            raise
         except Exception as error:
             # The failed request is the provider's time, although Inspect counts its last attempt.
-            exam.status, exam.message = "outage", cause_of(error).encode(errors="replace").decode()
+            exam.status, exam.message = "outage", cause_of(error)
             exam.seconds = max([self._settled, *(checkpoint.seconds for checkpoint in exam.checkpoints[-1:])])
             self.dialogue.close_calls()
             self._save()
@@ -107,6 +123,7 @@ class Sitting:
             began = phase.tries[-1].seconds if phase.tries else phase.began
             await self._work(began + 60 * minutes[len(phase.tries)], self._hand_in())
             passed, message = await check()
+            self._check_time()
             phase.tries.append(Try(self._now(), passed, message))
             verdict = f"Try {len(phase.tries)} of {len(minutes)} {'passed' if passed else 'failed'}."
             self.say(verdict)
@@ -121,6 +138,7 @@ class Sitting:
         if (seconds := until - self._now()) <= 0:
             return
         self._stops, self._handed_in, self._settled = 0, False, self.exam.seconds
+        self._deadline = until
         self.say(f"Phase {self._phase.name}, with {seconds / 60:.0f} minutes.")
         self.dialogue.tell(f"{_ORDERS[self._phase.name]} You have {seconds / 60:.0f} minutes.")
         self._save()
@@ -130,18 +148,17 @@ class Sitting:
 
         tools = [bash(self.room.timeout), python(self.room.timeout), tool]
         agent = react(prompt=None, tools=tools, submit=False, on_continue=on_continue, truncation="auto")
-        with apply_limits([working_limit(seconds)], catch_errors=True):
-            while self._going(until):
-                await agent(self.dialogue.state)
-                if self._going(until):  # Inspect gives up after refusals, or when the context cannot be shortened
-                    self._turn_ended(False, until)
+        while self._going(until):
+            await agent(self.dialogue.state)
+            if self._going(until):  # Inspect gives up after refusals, or when the context cannot be shortened
+                self._turn_ended(False, until)
+        self._deadline = self.exam.variant.seconds
         self.dialogue.close_calls()
         self._check_time()
 
     def _check_time(self) -> None:
-        """Inspect looks at its limits only once a second, and in that time the remaining tries could be used up."""
-        if self._now() >= (limit := self.exam.variant.seconds):
-            raise LimitExceededError("working", value=limit, limit=limit)
+        if self._now() >= self.exam.variant.seconds:
+            raise _Closed("the time was up")
 
     def _going(self, until: float) -> bool:
         return not self._handed_in and self._stops <= self.setup.patience and self._now() < until
@@ -172,12 +189,18 @@ class Sitting:
 
     @asynccontextmanager
     async def _watched(self) -> AsyncIterator[None]:
-        """Meanwhile, save the clock and take the timed checkpoints."""
+        """Meanwhile, save the clock, take the timed checkpoints, and look out for a full room or a silent provider."""
 
         async def watch() -> None:
             every, last = 60 * self.setup.minutes.checkpoint, self.exam.seconds
             while True:
                 await anyio.sleep(min(_HEARTBEAT, every / 2))
+                if await self.room.gigabytes() > DISK_GIGABYTES:
+                    raise _Closed(f"its files passed {DISK_GIGABYTES} GB")
+                if self.dialogue.awaits_reply:  # no file changes, and the time may yet be given back
+                    if self._left() < -self.room.timeout:
+                        raise TimeoutError("the provider had not replied, long after the deadline")
+                    continue
                 if self._now() - last >= every:
                     last += (self.exam.seconds - last) // every * every
                     self._checkpoint("timer")

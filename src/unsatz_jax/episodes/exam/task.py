@@ -11,10 +11,9 @@ from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.util import sandbox
 
 from unsatz_jax.data.files import PathLike
+from unsatz_jax.episodes.exam.record import PARTS
 from unsatz_jax.episodes.exam.sandbox import NAME, Bubblewrap
 from unsatz_jax.episodes.exam.setup import Minutes, Setup
-
-_PARTS = ("composite", "statistics", "dynamics", "prediction")
 
 
 def exam_task(
@@ -42,7 +41,7 @@ def exam_task(
 
         return solve
 
-    @scorer(metrics={name: [mean()] for name in (*_PARTS, "best")})
+    @scorer(metrics={name: [mean()] for name in (*PARTS, "best")})
     def final_checkpoint() -> Scorer:
         async def score(state: TaskState, target: Target) -> Score:
             from unsatz_jax.episodes.exam.marking import grade_exam
@@ -51,7 +50,7 @@ def exam_task(
             if not exam.over:
                 return Score.unscored(explanation="The exam is unfinished. Run it again to go on.")
             final = exam.final.score if exam.final else None
-            values = {part: getattr(final, part, None) or 0.0 for part in _PARTS}
+            values = {part: getattr(final, part, None) or 0.0 for part in PARTS}
             best = (exam.best.composite if exam.best else None) or 0.0
             return Score(value=values | {"best": best}, explanation=exam.message, metadata=exam.to_dict())
 

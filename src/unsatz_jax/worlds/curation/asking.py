@@ -46,11 +46,8 @@ class Role:
 
         async def entry(question: Question) -> dict[str, Any]:
             try:
-                return {
-                    "value": (
-                        await ask(get_model(), self.system, question.prompt, question.read, TRIES)
-                    ).model_dump_json()
-                }
+                found = await ask(get_model(), self.system, question.prompt, question.read, TRIES)
+                return {"value": found.model_dump_json()}
             except DataError as error:
                 return {"refusal": f"no usable reply in {TRIES} tries: {error}"}
 
@@ -73,7 +70,7 @@ class Role:
         if waiting:
             samples = [Sample(paper, id=number) for number, paper in enumerate(waiting, 1)]
             log = self.access.evaluate(Task(samples, solver=answering(), name=f"curation_{self.name}"), logs)
-            self.usage = sum(map(Usage.of, log.stats.model_usage.values()), self.usage)
+            self.usage += Usage.in_log(log)
 
     def answer(self, question: Question) -> str:
         if (key := self._key(question)) not in self.ledger.entries:

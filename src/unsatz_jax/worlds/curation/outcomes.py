@@ -1,10 +1,13 @@
 """What became of each paper."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any, Literal
 
+from unsatz_jax.data.blocks import Block, Lines, Table, as_html
 from unsatz_jax.data.llm import Usage
 from unsatz_jax.errors import DataError, UnsatzError
 from unsatz_jax.worlds.card import Source
@@ -56,6 +59,19 @@ class Curation:
     @property
     def cards(self) -> list[str]:
         return [outcome.card for outcome in self.outcomes if outcome.card]
+
+    def blocks(self) -> list[Block]:
+        rows = [[o.paper, o.status, o.step, Path(o.card).name if o.card else o.reason] for o in self.outcomes]
+        counts = Counter(outcome.status for outcome in self.outcomes)
+        lines = [", ".join(f"{count} {status}" for status, count in sorted(counts.items())) + "."]
+        lines += [f"The cards in {self.folder} and their reviews are {self.label}."] * bool(self.cards)
+        lines += ["There was no --cutoff, so a player may have read these papers."] * (self.cutoff is None)
+        lines += [f"In this run the {role} used {used}." for role, used in self.usage.items()]
+        lines += [f"An earlier card no longer stands, and is now {path}" for path in self.set_aside]
+        return [Table([["paper", "outcome", "step", "card or reason"], *rows]), Lines(lines)]
+
+    def _repr_html_(self) -> str:
+        return as_html(self.blocks())
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self) | {"outcomes": [outcome.to_dict() for outcome in self.outcomes]}

@@ -2,18 +2,15 @@
 
 import json
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import date, timedelta
 from functools import partial
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from unsatz_jax.analysis.options import private_seed
-from unsatz_jax.data.files import PathLike, naming, reporting
+from unsatz_jax.data.files import PathLike, naming
 from unsatz_jax.data.llm import Access, ModelLike
 from unsatz_jax.errors import DataError
+from unsatz_jax.locks import folder_lock, holding
 from unsatz_jax.worlds.curation import prompts
 from unsatz_jax.worlds.curation.asking import Role
 from unsatz_jax.worlds.curation.census import Window
@@ -54,7 +51,7 @@ def curate(
         access.opened()
     if first.name == second.name:
         logging.getLogger(__name__).warning("The extractor reviews its own cards. Another model would catch more.")
-    with _locked(folder):
+    with holding(folder_lock(folder, 0o700)):
         ledger = Ledger(folder)
         journals = Journals(papers, folder, ledger) if isinstance(papers, Window) else None
         cases = [Case(paper) for paper in (journals.papers() if journals else listed)]
@@ -78,15 +75,3 @@ def _cutoff(papers: PathLike | Window, given: str | date | None) -> str | None:
     if cutoff and cutoff >= papers.dates[0]:
         raise DataError(f"the window starts on {papers.dates[0]}, and must start after the cutoff, {cutoff}")
     return cutoff or str(max(date.fromisoformat(papers.dates[0]), date(1, 1, 2)) - timedelta(days=1))
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    with reporting("write", folder):
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        try:
-            lock = FileLock(folder / ".lock").acquire(blocking=False)
-        except Timeout:
-            raise DataError(f"another curation is using {folder}") from None
-    with lock:
-        yield
