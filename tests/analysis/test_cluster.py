@@ -21,7 +21,7 @@ from unsatz_jax.analysis.cluster import KILLER, spread
 from unsatz_jax.analysis.score import _on_cluster as score_on_cluster
 from unsatz_jax.cli.main import main
 from unsatz_jax.enso.grading import _on_cluster as grade_on_cluster
-from unsatz_jax.enso.grading import _Outcome
+from unsatz_jax.enso.outcome import Outcome
 from unsatz_jax.worlds.budgets import _on_cluster as measure_on_cluster
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="workers are killed with SIGKILL")
@@ -162,7 +162,7 @@ def test_a_program_that_kills_its_workers_costs_only_its_own_row(client, monkeyp
 def test_a_model_that_kills_its_workers_costs_only_its_own_grade(client, monkeypatch):
     def fatal(job, exam):
         dampings = [family.values(index)["damping"] for family, index in job.fleet.members]
-        return die() if 0 in dampings else [_Outcome(f"ran {damping:g}") for damping in dampings]
+        return die() if 0 in dampings else [Outcome(f"ran {damping:g}") for damping in dampings]
 
     monkeypatch.setattr("unsatz_jax.enso.grading._on_cluster", fatal)
     found = enso.grade_many(MODEL, "twin", params=pd.DataFrame({"damping": range(40)}), cluster=client)
