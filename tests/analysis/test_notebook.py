@@ -15,7 +15,8 @@ def test_a_ranking_shows_its_leaders_and_escapes_ids():
     ranking = uz.score({"<img>": LINE} | {f"broken {i}": "y <" for i in range(30)}, TABLE, rename={"y": "<i>y"})
     page = ranking._repr_html_()
     assert "&lt;img&gt;" in page and "a=1 b=2" in page and "compared: &lt;i&gt;y" in page
-    assert page.count("<tr>") == 21 and "The first 20 of 31 rows." in page and "&lt;script&gt;" in page
+    assert page.count("<tr>") == 31 and "The first 30 of 31 rows." in page and "&lt;script&gt;" in page
+    assert "a=1 b=2" in ranking.head(1)._repr_html_() and "<th>mean</th>" in ranking.describe()._repr_html_()
 
 
 def test_a_verdict_shows_its_witness_and_a_program_its_equations():

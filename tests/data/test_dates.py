@@ -1,3 +1,5 @@
+import pickle
+
 import pandas as pd
 import pytest
 
@@ -60,6 +62,13 @@ def test_date_cells_of_excel_parquet_and_pandas(tmp_path):
 
 def test_each_run_has_its_own_clock():
     assert Dataset(pd.DataFrame({"date": MOMENTS, "experiment": list("aba")})).times.tolist() == [0.25, 0, 0]
+
+
+def test_held_out_data_keeps_its_clock_on_the_way_to_a_worker():
+    fitted = Dataset(pd.DataFrame({"date": MOMENTS}))
+    held_out = Dataset(pd.DataFrame({"date": ["2024-03-09"]}), like=fitted)
+    fitted, held_out = pickle.loads(pickle.dumps((fitted, held_out)))
+    assert held_out.times.tolist() == [10] and held_out.spreads is fitted.spreads
 
 
 def test_later_dates_keep_the_clock_of_the_fit():

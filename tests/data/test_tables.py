@@ -49,6 +49,7 @@ def test_tables_as_people_save_them_equal_the_clean_one(tmp_path, text):
     [
         ("t,x\n0,1\n1,oops\n", "line 3, column x: 'oops'"),
         ("t,x\n0,inf\n", "finite number"),
+        pytest.param("t,x\n0," + "1" * 90_000 + "x\n", "finite number", id="endless digits"),
         ('t,x\n0,"1,234"\n1,5\n', "thousands separator"),
         ("t;x\n0;1.234\n1;5,5\n", "thousands separator"),
         ("t,x\n0,1,5\n1,2,5\n", "line 2: there are more cells"),

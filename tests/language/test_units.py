@@ -34,6 +34,8 @@ def test_consistent_units_pass_and_print_back(text):
         ("input x [m], z [s]; output y = where(x < z, 1, 2)", "do not agree"),
         ("input dose [mg]; state x [L]; x' = 0; jump x += dose", "do not agree"),
         ("input x [furlongz]; output y = x", "not a unit"),
+        ("input x [J/½]; output y = x", "not a unit"),
+        ("input x [" + "m*" * 200 + "m]; output y = x", "limit of 200"),
         ("input x [m^9^9^9^9]; output y = x", "not a unit"),
     ],
 )

@@ -13,13 +13,19 @@ from unsatz_jax.data.tables import write_csv
 from unsatz_jax.language.notebook import card
 from unsatz_jax.language.program import Program
 
-_SHOWN = 20
+_SHOWN = 30
 
 
 class Ranking(pd.DataFrame):
-    """A DataFrame that a notebook shows with its targets, whole parameters and notes."""
+    """A DataFrame that a notebook shows with its targets, whole parameters and notes, until it is reshaped."""
 
-    def _repr_html_(self) -> str:
+    @property
+    def _constructor(self) -> type["Ranking"]:
+        return Ranking
+
+    def _repr_html_(self) -> str | None:
+        if self.columns[:2].tolist() != ["rank", "id"] or not pd.api.types.is_integer_dtype(self.index):
+            return pd.DataFrame(self)._repr_html_()  # type: ignore[no-any-return,operator]
         rows = [[cell_text(cell) for cell in row] for row in self.head(_SHOWN).itertuples(index=False)]
         more = [f"The first {_SHOWN} of {len(self):,} rows."] * (len(self) > _SHOWN)
         return card(comparison(self), [list(map(str, self.columns)), *rows], [*more, *self.attrs.get("notes", ())])

@@ -2,6 +2,7 @@
 
 import json
 import os
+import warnings
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -79,5 +80,6 @@ def use_compilation_cache(*, gpu: bool = True) -> None:
 
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(user_cache_path("unsatz") / "jax"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.05")
+    warnings.filterwarnings("ignore", r"Error \w+ persistent compilation cache")  # a full disk only costs time here
     if not gpu:
         os.environ.setdefault("JAX_PLATFORMS", "cpu")

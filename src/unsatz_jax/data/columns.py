@@ -11,6 +11,8 @@ from unsatz_jax.language.program import Program, suggestion
 def _loosely(header: str) -> str:
     """A header without its case or a unit after it, as in `Conc (mg/L)`."""
     header = " ".join(unicodedata.normalize("NFKC", header).casefold().split())
+    if not header.endswith((")", "]")):
+        return header
     return re.sub(r"\s*[(\[](?!(sd|se|sem|std|err|error|ci|log\w*|ln)\b).*[)\]]$", "", header)
 
 

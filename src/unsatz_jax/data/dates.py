@@ -27,7 +27,7 @@ def read_dates(table: pd.DataFrame, name: str) -> "pd.Series[pd.Timestamp] | Non
         return pd.to_datetime(column, utc=True)
     if not _starts_with_date(column, name):
         return None
-    cells = [text if (text := " ".join(str(cell).split())).lower() not in MISSING else "" for cell in _filled(column)]
+    cells = list(map(_text, column))
     days = [_CLOCK.sub("", cell) for cell in cells]
     readings = _readings([day for day in dict.fromkeys(days) if day])
 
@@ -51,8 +51,9 @@ def read_dates(table: pd.DataFrame, name: str) -> "pd.Series[pd.Timestamp] | Non
     return moments
 
 
-def _filled(column: "pd.Series[Any]") -> "pd.Series[Any]":
-    return column.astype(object).where(column.notna(), "")
+def _text(cell: Any) -> str:
+    text = " ".join(str(cell).split())
+    return "" if cell is pd.NaT or text.lower() in MISSING else text
 
 
 def _starts_with_date(column: "pd.Series[Any]", name: str) -> bool:
@@ -60,7 +61,7 @@ def _starts_with_date(column: "pd.Series[Any]", name: str) -> bool:
     compact = "date" in name.lower()
     if pd.api.types.is_numeric_dtype(column) and not compact:
         return False
-    first = next((text for cell in column.dropna() if (text := str(cell).strip()).lower() not in MISSING), "")
+    first = next(filter(None, map(_text, column)), "")
     return bool(DATE.fullmatch(first) or (compact and re.fullmatch(r"[12]\d{7}", first)))
 
 

@@ -14,7 +14,7 @@ from unsatz_jax.errors import DataError
 #: The name of the index of a table that came from a file.
 LINE = "line"
 MISSING = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "-", "--", "–", "—", ".", "?")
-NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+−]?\d+)?")
+NUMBER = re.compile(r"[-+−]?(\d+(?:[.,]\d*)?|[.,]\d+)([eE][-+−]?\d+)?")
 #: What starts like a date: 2024-01-31, 2024-01, 31/1/24, 31 Jan 2024, January 31, 2024 or Jan 2024.
 DATE = re.compile(
     r"(\d{1,4}([-/.])\d\d?\2\d{1,4}|\d{4}[-/]\d\d?|(\d{1,4}(st|nd|rd|th)?[-/. ]{1,2})?"

@@ -45,7 +45,7 @@ class Fault(Exception):
 
 
 _COMMENT = re.compile(r"#[^\n]*")
-_LOWERED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻", "0123456789+-")
+LOWERED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻", "0123456789+-")
 _STRUCTURE = re.compile(r"[][()\n]")
 _SIGNS = COMPARISONS | {"≤": "less_equal", "≥": "greater_equal", "≠": "not_equal"}
 _CONDITIONS = frozenset(COMPARISONS.values())
@@ -147,7 +147,7 @@ class _Builder(Transformer[Token, Any]):
         return _checked(children[1], "power", children[0], children[2])
 
     def raised(self, children: list[Any]) -> Expression:
-        return _checked(children[1], "power", children[0], float(children[1].translate(_LOWERED)))
+        return _checked(children[1], "power", children[0], float(children[1].translate(LOWERED)))
 
     def infinity(self, _: list[Token]) -> str:
         return "inf"

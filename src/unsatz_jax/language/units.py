@@ -17,12 +17,12 @@ from unsatz_jax.language.expression import Call, Expression, evaluate, names_in
 from unsatz_jax.language.operators import OPERATORS, UnitRule
 from unsatz_jax.language.printing import expression_to_text
 from unsatz_jax.language.program import Program
-from unsatz_jax.language.syntax import Fault, Statement, read_expression
+from unsatz_jax.language.syntax import LOWERED, Fault, Statement, read_expression
 
 Unit = Any  # a pint unit, or None where it is unknown
 _MAX_POWER = 100
+_MAX_LENGTH = 200
 _SPELLINGS = {"%": "percent", "°C": "degC", "°F": "degF", "°": "degree"}
-_SUPERSCRIPTS = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
 
 
 class _Mismatch(Exception):
@@ -92,7 +92,7 @@ def _read_unit(text: str) -> Unit:
     def build(node: Expression) -> Unit:
         if node == 1.0:
             return _registry().dimensionless
-        if isinstance(node, str) and re.fullmatch(r"[^\W\d]\w{0,40}", node):
+        if isinstance(node, str) and len(node) <= 40 and node.isidentifier():
             unit = _registry().Unit(node)
             # Equations hold differences of temperature, which pint keeps apart from readings.
             return _registry().Unit(f"delta_{unit}") if f"delta_{unit}" in _registry() else unit
@@ -106,7 +106,9 @@ def _read_unit(text: str) -> Unit:
                 return _raised(build(first), evaluate(last, {}))
         raise _Mismatch
 
-    code = re.sub("[⁻⁰¹²³⁴-⁹]+", lambda power: "^" + power[0].translate(_SUPERSCRIPTS), text)
+    if len(text) > _MAX_LENGTH:
+        raise Fault(f"a unit is longer than the limit of {_MAX_LENGTH} characters", None)
+    code = re.sub("[⁻⁰¹²³⁴-⁹]+", lambda power: "^" + power[0].translate(LOWERED), text)
     code = reduce(lambda spelled, pair: spelled.replace(*pair), _SPELLINGS.items(), code)
     code = re.sub(r"\b([^\W\d]+)(-?\d)\b", r"\1^\2", code)  # m2, s-1
     # A space multiplies more tightly than / divides, as in J/mol K.
