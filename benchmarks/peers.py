@@ -1,7 +1,7 @@
 """The peers of batch scoring. Each fits one program from its text, as the reference workload prescribes:
 starts drawn log-uniformly within the bounds, log parameters, and 30 iterations a start.
 
-They serve ODE programs whose states are all measured, on one even grid of times, from the first row.
+They serve ODE programs that start from each experiment's first row, or for a hidden state from a declared number.
 """
 
 import math
@@ -33,14 +33,21 @@ ARITHMETIC = {
 
 @dataclass(frozen=True)
 class Record:
-    times: np.ndarray
-    values: np.ndarray  # [experiment, time, state]
+    """Experiments that share their times. The measured states come first."""
 
-    @classmethod
-    def of(cls, table: pd.DataFrame):
-        values = table.drop(columns=["experiment", "t"]).to_numpy()
-        times = table["t"].unique()
-        return cls(times, values.reshape(-1, len(times), values.shape[1]))
+    times: np.ndarray
+    values: np.ndarray  # [experiment, time, measured state]
+
+    def first(self, program):
+        hidden = [state.initial for state in program.states[self.values.shape[2] :]]
+        return np.hstack([self.values[:, 0], np.tile(hidden, (len(self.values), 1))])
+
+
+def records_of(table: pd.DataFrame):
+    alike = {}
+    for _, run in table.groupby("experiment"):
+        alike.setdefault(tuple(run["t"]), []).append(run.drop(columns=["experiment", "t"]).to_numpy())
+    return [Record(np.array(times), np.array(runs)) for times, runs in alike.items()]
 
 
 @dataclass(frozen=True)
@@ -78,30 +85,35 @@ def log_bounds_and_starts(program, seed=0):
     return (low, high), np.random.default_rng(seed).uniform(low, high, (STARTS, len(low)))
 
 
-def tight_sse(text, params, record):
+def tight_sse(text, params, records):
     """The judge of every contender's answer: LSODA at a tight tolerance."""
-    field, params = vector_field(parse(text), math), list(map(float, params))
-    total = 0.0
-    for run in record.values:
-        try:
-            path, report = odeint(
-                lambda y, _: field(y.tolist(), params), run[0], record.times,
-                rtol=1e-10, atol=1e-12, mxstep=20_000, full_output=True,
-            )  # fmt: skip
-        except (ArithmeticError, ValueError, TypeError):
-            return math.inf
-        total += ((path - run) ** 2).sum() if report["message"] == "Integration successful." else math.inf
+    program, total = parse(text), 0.0
+    field, params = vector_field(program, math), list(map(float, params))
+    for record in records:
+        for first, run in zip(record.first(program), record.values, strict=True):
+            try:
+                path, report = odeint(
+                    lambda y, _: field(y.tolist(), params), first, record.times,
+                    rtol=1e-10, atol=1e-12, mxstep=20_000, full_output=True,
+                )  # fmt: skip
+            except (ArithmeticError, ValueError, TypeError):
+                return math.inf
+            solved = report["message"] == "Integration successful."
+            total += ((path[:, : run.shape[1]] - run) ** 2).sum() if solved else math.inf
     return total if math.isfinite(total) else math.inf
 
 
-def casadi_scipy(text, record):
+def _bounded(misfits):
+    return np.fmax(np.fmin(misfits[0] if len(misfits) == 1 else np.concatenate(misfits), HUGE), -HUGE).ravel()
+
+
+def casadi_scipy(text, records):
     """One RK4 step per row, exact forward sensitivities, and SciPy's trust region. Buffers avoid all copies."""
     import casadi
 
-    program = parse(text)
-    (runs, rows, n), k, h = record.values.shape, len(program.params), record.times[1] - record.times[0]
-    x, p, tangent = casadi.SX.sym("x", n), casadi.SX.sym("p", k), casadi.SX.sym("s", k, n)
-    field = vector_field(program, casadi)
+    program, seen = parse(text), records[0].values.shape[2]
+    n, k, field = len(program.states), len(program.params), vector_field(program, casadi)
+    x, p, tangent, h = (casadi.SX.sym(*form) for form in (("x", n), ("p", k), ("s", k, n), ("h",)))
 
     def slope(y):
         return casadi.vertcat(*field(casadi.vertsplit(y), casadi.vertsplit(p)))
@@ -112,50 +124,90 @@ def casadi_scipy(text, record):
     moved = x + h / 6 * (k1 + 2 * k2 + 2 * k3 + slope(x + h * k3))
     moved_tangent = tangent @ casadi.jacobian(moved, x).T + casadi.jacobian(moved, p).T
 
-    def buffered(state, next_state):
-        function = casadi.Function("step", [state, p], [casadi.densify(next_state)], {"cse": True})
-        buffer, call = function.mapaccum(rows - 1).map(runs).buffer()
-        first, params = np.zeros((runs, state.numel())), np.zeros((runs * (rows - 1), k))
-        first[:, :n], path = record.values[:, 0], np.zeros((runs * (rows - 1), state.numel()))
+    def stepping(state, next_state):
+        step = casadi.Function("step", [state, casadi.vertcat(p, h)], [casadi.densify(next_state)], {"cse": True})
+        return [buffered(step, state.numel(), record) for record in records]
+
+    def buffered(step, width, record):
+        runs, rows, _ = record.values.shape
+        buffer, call = step.mapaccum(rows - 1).map(runs).buffer()
+        first, given, path = np.zeros((runs, width)), *(np.zeros((runs * (rows - 1), size)) for size in (k + 1, width))
+        first[:, :n], given[:, k] = record.first(program), np.tile(np.diff(record.times), runs)
         buffer.set_arg(0, memoryview(first))
-        buffer.set_arg(1, memoryview(params))
+        buffer.set_arg(1, memoryview(given))
         buffer.set_res(0, memoryview(path))
 
         def solve(q, _alive=(buffer, first)):
-            params[:] = np.exp(q)
+            given[:, :k] = np.exp(q)
             call()
             return path
 
         return solve
 
-    plain = buffered(x, moved)
-    sensitive = buffered(casadi.vertcat(x, casadi.vec(tangent)), casadi.vertcat(moved, casadi.vec(moved_tangent)))
-    measured = record.values[:, 1:].reshape(-1, n)
+    plain = stepping(x, moved)
+    sensitive = stepping(casadi.vertcat(x, casadi.vec(tangent)), casadi.vertcat(moved, casadi.vec(moved_tangent)))
+    measured = [record.values[:, 1:].reshape(-1, seen) for record in records]
 
     def residuals(q):
-        return np.fmax(np.fmin(plain(q) - measured, HUGE), -HUGE).ravel()
+        return _bounded([solve(q)[:, :seen] - own for solve, own in zip(plain, measured, strict=True)])
 
     def jacobian(q):
-        slopes = sensitive(q)[:, n:].reshape(-1, k) * np.exp(q)
+        slopes = np.concatenate([solve(q)[:, n : n + seen * k] for solve in sensitive]).reshape(-1, k) * np.exp(q)
         return np.where(np.abs(slopes) < HUGE**2, slopes, 0.0)
 
     return _multistart(program, residuals, jacobian)
 
 
-def odeint_scipy(text, record):
+def cvodes_scipy(text, records):
+    """For stiff programs and long tables: CasADi's CVODES, with its own step sizes and forward sensitivities."""
+    import casadi
+
+    program, seen = parse(text), records[0].values.shape[2]
+    x, p = casadi.SX.sym("x", len(program.states)), casadi.SX.sym("p", len(program.params))
+    system = {"x": x, "p": p, "ode": casadi.vertcat(*vector_field(program, casadi)(*map(casadi.vertsplit, (x, p))))}
+    options = {"reltol": 1e-5, "abstol": 1e-8, "disable_internal_warnings": True, "show_eval_warnings": False}
+    q, misfits = casadi.MX.sym("q", p.numel()), []
+    for record in records:
+        solve = casadi.integrator("solve", "cvodes", system, record.times[0], record.times[1:], options)
+        for first, run in zip(record.first(program), record.values, strict=True):
+            misfits.append(casadi.vec(solve(x0=first, p=casadi.exp(q))["xf"][:seen, :] - run[1:].T))
+    misfit = casadi.vertcat(*misfits)
+
+    def guarded(expression, failed):
+        buffer, call = casadi.Function("f", [q], [casadi.densify(expression.T)]).buffer()
+        point, result = np.zeros(p.numel()), np.zeros(expression.shape)
+        buffer.set_arg(0, memoryview(point))
+        buffer.set_res(0, memoryview(result))
+
+        def evaluate(at):
+            point[:] = at
+            try:
+                call()
+            except RuntimeError:
+                return np.full_like(result, failed).squeeze()
+            return (np.full_like(result, failed) if buffer.ret() else result.clip(-HUGE, HUGE)).squeeze()
+
+        return evaluate
+
+    slopes = casadi.jtimes(misfit, q, casadi.MX.eye(p.numel()))
+    return _multistart(program, guarded(misfit, HUGE), guarded(slopes, 0.0))
+
+
+def odeint_scipy(text, records):
     """LSODA and finite differences."""
     program = parse(text)
-    field = vector_field(program, np)
-    first = record.values[:, 0].T
+    field, firsts = vector_field(program, np), [record.first(program).T for record in records]
 
-    def residuals(q):
-        params = np.exp(q).tolist()
+    def misfit(params, record, first):
         path = odeint(
             lambda y, _: np.concatenate(field(y.reshape(first.shape), params)), first.ravel(), record.times,
             rtol=1e-7, atol=1e-9, mxstep=200,
         )  # fmt: skip
-        misfit = path.reshape(-1, *first.shape).transpose(2, 0, 1) - record.values
-        return np.fmax(np.fmin(misfit, HUGE), -HUGE).ravel()
+        measured = path.reshape(-1, *first.shape).transpose(2, 0, 1)[..., : record.values.shape[2]]
+        return (measured - record.values).ravel()
+
+    def residuals(q):
+        return _bounded([misfit(np.exp(q).tolist(), *pair) for pair in zip(records, firsts, strict=True)])
 
     return _multistart(program, residuals, "2-point", diff_step=1e-5)
 
@@ -167,7 +219,7 @@ def _multistart(program, residuals, jacobian, **options):
     return Answer(np.exp(min(fits, key=lambda fit: fit.cost).x))
 
 
-def diffrax_optimistix(text, record):
+def diffrax_optimistix(text, records):
     """Tsit5 and Levenberg-Marquardt under `vmap`, compiled for this program. A sigmoid keeps the bounds."""
     import diffrax
     import jax
@@ -175,7 +227,7 @@ def diffrax_optimistix(text, record):
     import optimistix
 
     jax.config.update("jax_enable_x64", True)
-    program = parse(text)
+    program, (record,) = parse(text), records
     field = vector_field(program, jnp)
     (low, high), starts = log_bounds_and_starts(program)
 

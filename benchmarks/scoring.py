@@ -32,7 +32,7 @@ def judge(record, text, params):
 def compare(workload, candidates, samples, pool, speedups):
     """`samples` gives the number of programs for each peer, and `speedups` the targets."""
     print(f"\n{workload.name}: {len(workload.programs):,} programs")
-    record, count = peers.Record.of(workload.table), len(workload.programs)
+    record, count = peers.records_of(workload.table), len(workload.programs)
     cold, _ = harness.timed(uz.score, workload.programs, workload.table, starts=peers.STARTS)
     warm, ranking = harness.timed(uz.score, workload.programs, workload.table, starts=peers.STARTS)
     print(f"  unsatz: {count / warm:.1f} programs/s, and {cold - warm:.1f} s once to compile")
@@ -70,16 +70,18 @@ def main():
         if reference := workloads.reference():
             samples = {
                 peers.casadi_scipy: sample,
-                peers.odeint_scipy: max(sample // 20, 1),
-                peers.diffrax_optimistix: 8,
+                peers.odeint_scipy: max(sample // 100, 1),
+                peers.diffrax_optimistix: max(sample // 150, 1),
             }
-            speedups = {peers.casadi_scipy: 5, peers.diffrax_optimistix: 100}
+            speedups = {peers.casadi_scipy: 10, peers.diffrax_optimistix: 100}
             compare(reference, list(reference.programs)[TUNED_ON:], samples, pool, speedups)
         else:
             print("The reference workload is not in ../shared/data, so it is skipped.")
-        for workload in workloads.untuned(500):
-            samples = {peers.casadi_scipy: max(sample // 5, 1)}
-            compare(workload, list(workload.programs), samples, pool, {peers.casadi_scipy: 2})
+        for workload in workloads.untuned(200):
+            # One RK4 step for each row cannot follow a stiff program.
+            peer = peers.cvodes_scipy if "stiff" in workload.name else peers.casadi_scipy
+            samples = {peer: max(sample * len(workload.programs) // 1000, 1)}
+            compare(workload, list(workload.programs), samples, pool, {peer: 2})
     harness.finish()
 
 

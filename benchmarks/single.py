@@ -109,14 +109,24 @@ def main():
         folder = Path(name)
         program, data = folder / "cycles.uz", folder / "data.csv"
         program.write_text(CYCLES)
-        for arguments in (
-            ["--help"],
-            ["check", program],
-            ["simulate", program, "--until", 20, "--out", data],
-            ["fit", program, data],
+        unseen, laws = folder / "unseen.uz", [folder / "a.uz", folder / "b.uz"]
+        unseen.write_text(CYCLES.replace("a*x -", "a*x/(1 + x/900) -"))
+        for law, formula in zip(laws, ("sin(2*x)", "2*sin(x)*cos(x)"), strict=True):
+            law.write_text(f"input x in [0, 3]; output y = {formula}")
+        for arguments, most in (
+            (["--help"], 0.3),
+            (["check", program], 1),
+            (["equivalent", *laws], None),
+            (["simulate", program, "--until", 20, "--out", data], None),
+            (["fit", program, data], 3),
+            (["enso", "grade", "top-agent", "--obs", "twin"], None),
         ):
             cold, warm = (harness.run_command(*arguments, cache=folder / "cache")[0] for _ in range(2))
-            print(f"unsatz {arguments[0]}: {cold:.2f} s with an empty cache, then {warm:.2f} s")
+            print(f"unsatz {arguments[0]}: {cold:.2f} s the first time, then {warm:.2f} s")
+            if most:
+                harness.target(f"seconds for {arguments[0]}", warm, at_most=most)
+        seconds, _ = harness.run_command("fit", unseen, data, cache=folder / "cache")
+        harness.target("seconds to fit a program never seen", seconds, at_most=3)
     harness.finish()
 
 

@@ -237,7 +237,7 @@ def test_a_closed_port_and_a_missing_extra_are_explained(unsatz, monkeypatch, co
     assert code == 2 and f"cannot reach a Dask scheduler at '{address}'" in err
     monkeypatch.setitem(sys.modules, "distributed", None)
     code, _, err = unsatz(f"{command} --cluster {address}")
-    assert code == 2 and '".[cluster]"' in err
+    assert code == 2 and '"unsatz-jax[cluster]"' in err
 
 
 @pytest.mark.parametrize(("address", "cause"), [("127.0.0.1", "missing port"), ("tpc://127.0.0.1:1", "scheme")])

@@ -94,7 +94,9 @@ class Scorer:
         binding = dataset.bind(program, targets)
         if binding.dropped:
             raise DataError(f"its inputs are missing in {binding.dropped} of the compared rows")
-        return build_problem(program, binding.rows, compared, binding.first_states, starts=self.starts, seed=self.seed)
+        return build_problem(
+            program, binding.rows, compared, binding.first_states, starts=self.starts, seed=self.seed, thin=True
+        )
 
     def _score(self, program: Program, problem: Problem, solution: Solution) -> Score:
         status, message = OUTCOMES[solution.fate]

@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from unsatz_jax.engine.schedule import Floats, Rows, Schedule, schedule_law, schedule_runs
+from unsatz_jax.engine.scouting import sampled, thinned
 from unsatz_jax.engine.sweep import Subject
 from unsatz_jax.engine.tape import PARAMETER_COUNTS, Shape, lower_to_tape, round_up
 from unsatz_jax.engine.unknowns import Unknowns
@@ -16,7 +17,6 @@ from unsatz_jax.language.program import Observation, Program
 _LAW_COLUMNS = 8
 _LANES = {"law": 64, "ode": 32}  # measured: wider is cheaper per lane, but a stiff lane holds up more
 _MOST_FLOATS = 2**23  # in the lanes of one kernel, unless one start needs more
-_SCOUTED_ROWS = {"law": 1024, "ode": 256}
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,10 +58,11 @@ def build_problem(
     *,
     starts: int | Floats,
     seed: int,
+    thin: bool = False,
 ) -> Problem:
     """`compared` has an entry for each target of `rows`, and `first_states` a value for each run.
 
-    `starts` is their number, or the points themselves, [unknown, start].
+    `starts` is their number, or the points themselves, [unknown, start]. With `thin`, smooth runs are scouted on few rows.
     """
     readouts = [call(o.scale, o.name) if o.scale else o.name for o in compared]
     noise_levels = [o.sd for o in compared if o.sd is not None]
@@ -71,7 +72,7 @@ def build_problem(
     params, copies, unknowns = program.params, sought.copies, sought.count
     kind = "ode" if program.states else "law"
     schedule, scouting = _schedules(
-        rows, kind, shape.feeds, len(program.jumps), program.t0, lowered.timing.switches, unknowns > len(params)
+        rows, kind, shape.feeds, len(program.jumps), program.t0, lowered.timing.switches, unknowns > len(params), thin
     )
     columns = len(schedule.run)
 
@@ -105,29 +106,15 @@ def build_problem(
 
 @lru_cache(maxsize=8)
 def _schedules(
-    rows: Rows, kind: str, feeds: int, jumps: int, t0: float | None, switches: tuple[float, ...], by_run: bool
-) -> tuple[Schedule, Schedule]:
+    rows: Rows, kind: str, feeds: int, jumps: int, t0: float | None, switches: tuple[float, ...], by_run: bool,
+    thin: bool,
+) -> tuple[Schedule, Schedule]:  # fmt: skip
     def schedule(rows: Rows) -> Schedule:
         if kind == "law":
             return schedule_law(rows, feeds, None if by_run else _LAW_COLUMNS)
         return schedule_runs(rows, feeds, jumps, t0, switches)
 
-    whole, sample = schedule(rows), _sample(rows, kind, jumps, by_run)
-    return whole, whole if 2 * len(sample.run) > len(rows.run) else schedule(sample)
-
-
-def _sample(rows: Rows, kind: str, jumps: int, by_run: bool) -> Rows:
-    """A fixed random choice of observations, with every row at which something happens to the states."""
-    seen = rows.weights > 0
-    pool = rows.run if kind == "ode" or by_run else np.zeros_like(rows.run)
-    chance = np.zeros(len(pool))
-    for target in seen.T:
-        chance = np.maximum(chance, target * _SCOUTED_ROWS[kind] / np.bincount(pool, target).clip(1)[pool])
-    kept = np.random.default_rng(0).random(len(pool)) < chance
-    weights = rows.weights / np.clip(chance, 1e-300, 1)[:, None] * kept[:, None]
-    kept |= np.diff(rows.run, prepend=-1) > 0
-    if kind == "ode":
-        kept |= (rows.feeds != np.roll(rows.feeds, 1, axis=0)).any(axis=1)
-        kept |= rows.feeds[:, rows.feeds.shape[1] - jumps :].any(axis=1)
-    columns = (rows.run, rows.time, rows.feeds, rows.measured, rows.observed, weights)
-    return Rows(*(column[kept] for column in columns))  # type: ignore[arg-type]
+    whole, sample = schedule(rows), sampled(rows, kind, jumps, by_run)
+    if 2 * len(sample.run) > len(rows.run):
+        sample = thinned(rows, jumps) if thin and kind == "ode" else rows
+    return whole, whole if len(sample.run) == len(rows.run) else schedule(sample)

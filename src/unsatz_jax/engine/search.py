@@ -16,9 +16,9 @@ from unsatz_jax.engine.population import AGREEMENT, Population
 from unsatz_jax.engine.problem import Problem, alike
 from unsatz_jax.engine.schedule import Floats, Integers
 from unsatz_jax.engine.solution import Solution, evaluate
-from unsatz_jax.engine.stepper import Fate
+from unsatz_jax.engine.stepper import Accuracy, Fate
 
-_SPARE_STARTS = 256
+_SPARE_STARTS, _MOST_SPARED_STEPS = 256, 100
 
 
 def search(problems: Sequence[Problem], effort: Effort, worker: Worker) -> list[Solution]:
@@ -115,9 +115,16 @@ class _Search:
         # Nearby points take nearly the same steps, so their costs differ by far less than the tolerance.
         resolution = example.rows.resolution(0.1 * round_.solver.rtol**1.25 if example.shape.states else 0.0)
         rules = Rules(round_.iterations, round_.gain, resolution, round_.patience, round_.grace)
-        outcomes = iter(kernels.descend(items, round_.solver.accuracy(self.implicit, self.patient), rules))
+        outcomes = iter(kernels.descend(items, self._accuracy(round_, int(kernels.knots.count)), rules))
         for population, own in zip(populations, groups, strict=True):
             population.record([(members, next(outcomes)) for members in own], resolution, keep_curvature=whole)
+
+    def _accuracy(self, round_: Round, knots: int) -> Accuracy:
+        accuracy = round_.solver.accuracy(self.implicit, self.patient)
+        # An implicit step's cost grows with the square of the states, so a large system turns to it later.
+        more = max(1, self.example.shape.states // 4) if round_ in self.plan.scouting and not self.implicit else 1
+        left_out = min(int(self.example.schedule.knots.count) - knots, _MOST_SPARED_STEPS)  # each would bring a step
+        return accuracy._replace(steps=accuracy.steps * more + left_out)
 
     def _verify(self, populations: list[Population]) -> dict[Problem, Solution]:
         solutions = {

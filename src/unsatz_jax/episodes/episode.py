@@ -20,7 +20,7 @@ from unsatz_jax.errors import DataError, UnsatzError
 from unsatz_jax.language.program import Program
 from unsatz_jax.worlds.domain import Domain
 from unsatz_jax.worlds.family import World
-from unsatz_jax.worlds.hidden_test import HiddenTest, readout_names
+from unsatz_jax.worlds.hidden_test import HiddenTest, euler_step, readout_names
 from unsatz_jax.worlds.oracle import Oracle, Rejection, check_request, checked_setup, noise_levels
 
 _fixed_design = lru_cache(maxsize=256)(Domain.fixed_design)
@@ -154,8 +154,7 @@ class Episode:
 
     @property
     def _readings(self) -> Readings:
-        time, stochastic = self._public.time, self.world.family.kind == "sde"
-        step = time.duration / self.world.card.hidden.steps if time and stochastic else None
+        step = euler_step(self.world.family) if self.world.family.kind == "sde" else None
         return Readings(self._public, self.observations, step)
 
     def fit(self, draft: object) -> dict[str, Any]:
