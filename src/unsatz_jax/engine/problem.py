@@ -62,7 +62,8 @@ def build_problem(
 ) -> Problem:
     """`compared` has an entry for each target of `rows`, and `first_states` a value for each run.
 
-    `starts` is their number, or the points themselves, [unknown, start]. With `thin`, smooth runs are scouted on few rows.
+    `starts` is their number, or the points themselves, [unknown, start].
+    With `thin`, smooth runs are scouted on few rows.
     """
     readouts = [call(o.scale, o.name) if o.scale else o.name for o in compared]
     noise_levels = [o.sd for o in compared if o.sd is not None]
