@@ -61,7 +61,7 @@ def solve_sde(runs: Sequence[Passage], paths: int, step: float, rng: np.random.G
             drawn = timeline.last_draw
 
     def order(run: Passage, stretch: Stretch) -> _Order:
-        table, start = mover.padded(run.coefficients(scheme, stretch)), np.pad(run.start, (0, rows - count))
+        table, start = run.coefficients(scheme, stretch), np.append(run.start, np.zeros(rows - count))
         leg = stretch.leg - stretch.leg[0]
         return _Order(np.int32(stretch.count), stretch.offset, leg, table, stretch.index[0] == 0, start)
 
@@ -73,7 +73,8 @@ def solve_sde(runs: Sequence[Passage], paths: int, step: float, rng: np.random.G
             due = {k: own for k, own in waiting.items() if own[1].block == block}
             orders = {k: order(runs[i], stretch) for k, (i, stretch) in due.items()}
             idle = next(iter(orders.values()))._replace(count=np.int32(0), departs=np.False_)
-            items = _Order(*map(np.stack, zip(*(orders.get(k, idle) for k in range(sets)), strict=True)))
+            items = _Order(*map(np.array, zip(*(orders.get(k, idle) for k in range(sets)), strict=True)))
+            items = items._replace(table=mover.padded(items.table))
             y, ends = launch(_walk, _Design(legs), (mover, np.intp(paths)), (items, y), sets, read(block))
             yield due, ends
             pending = [next(groups[k], None) if k in due else own for k, own in enumerate(pending)]

@@ -66,6 +66,11 @@ def shelved(key: object, make: Callable[[], Result]) -> Result:
     return found
 
 
+def _kind(leaf: Any) -> Any:
+    """What `jax.typeof` tells, which is slow to call."""
+    return (leaf.shape, leaf.dtype, getattr(leaf, "weak_type", False)) if hasattr(leaf, "dtype") else type(leaf)
+
+
 class Kernel(Generic[Result]):
     """A jitted function whose first `statics` arguments are static. The clock stands still while it compiles."""
 
@@ -79,7 +84,7 @@ class Kernel(Generic[Result]):
         leaves, tree = jax.tree.flatten(dynamic)
         chosen, wide = jax.config.jax_default_device, jax.config.jax_enable_x64  # type: ignore[attr-defined]
         device = chosen if hasattr(chosen, "platform") else jax.local_devices(backend=chosen)[0]
-        signature = (device, wide, static, tree, *map(jax.typeof, leaves))
+        signature = (device, wide, static, tree, *map(_kind, leaves))
         if signature not in self.ready:
             # Threads that need a kernel wait for the one that is compiling it.
             with clock.stopped(), self._locks[signature]:
