@@ -62,12 +62,15 @@ def compare(workload, candidates, samples, pool, speedups):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sample", type=int, default=400, help="reference programs for CasADi; others get fewer")
-    sample = parser.parse_args().sample
+    parser.add_argument("--only", default="", help="a word of the workloads' names")
+    sample, only = (options := parser.parse_args()).sample, options.only
     harness.describe_machine("casadi", "optimistix")
     # Each peer process has one core, and a peer never gets the GPU.
     os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "JAX_PLATFORMS": "cpu"}
     with multiprocessing.get_context("spawn").Pool(harness.cores()) as pool:
-        if reference := workloads.reference():
+        if not (reference := workloads.reference()):
+            print("The reference workload is not in ../shared/data, so it is skipped.")
+        elif only in reference.name:
             samples = {
                 peers.casadi_scipy: sample,
                 peers.odeint_scipy: max(sample // 100, 1),
@@ -75,9 +78,7 @@ def main():
             }
             speedups = {peers.casadi_scipy: 10, peers.diffrax_optimistix: 100}
             compare(reference, list(reference.programs)[TUNED_ON:], samples, pool, speedups)
-        else:
-            print("The reference workload is not in ../shared/data, so it is skipped.")
-        for workload in workloads.untuned(200):
+        for workload in (workload for workload in workloads.untuned(200) if only in workload.name):
             # One RK4 step for each row cannot follow a stiff program.
             peer = peers.cvodes_scipy if "stiff" in workload.name else peers.casadi_scipy
             samples = {peer: max(sample * len(workload.programs) // 1000, 1)}

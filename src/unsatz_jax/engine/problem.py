@@ -72,6 +72,8 @@ def build_problem(
     sought = Unknowns(program, rows, compared)
     params, copies, unknowns = program.params, sought.copies, sought.count
     kind = "ode" if program.states else "law"
+    targets = {observation.name: i for i, observation in enumerate(compared)}
+    thin &= all(state.name in targets for state in program.states)  # a hidden one needs every row's evidence
     schedule, scouting = _schedules(
         rows, kind, shape.feeds, len(program.jumps), program.t0, lowered.timing.switches, unknowns > len(params), thin
     )
@@ -85,7 +87,6 @@ def build_problem(
     acts_in = np.zeros((padded, columns))
     acts_in[unknown_of[: len(params)], np.arange(columns)] = 1.0
     initial, state_target = np.zeros((shape.states, columns)), np.full(shape.states, -1, np.int32)
-    targets = {observation.name: i for i, observation in enumerate(compared)}
     for i, state in enumerate(program.states):
         initial[i], state_target[i] = first_states.get(state.name, 0.0), targets.get(state.name, -1)
 
