@@ -15,7 +15,7 @@ from random_programs import law
 import unsatz_jax as uz
 from unsatz_jax.engine.instructions import INSTRUCTIONS
 from unsatz_jax.engine.interpreter import Interpreter
-from unsatz_jax.engine.runtime import Layout, compiled
+from unsatz_jax.engine.runtime import KERNEL_OPTIONS, Layout
 from unsatz_jax.engine.tape import Section, lower_to_tape
 from unsatz_jax.language.expression import evaluate
 from unsatz_jax.language.operators import FUNCTIONS, OPERATORS
@@ -36,7 +36,7 @@ def batched(programs, layout, xs=XS):
         return interpreter.read(interpreter.run(registers, Section.ROW), item[0].readouts)[0, :3]
 
     tapes = jax.tree.map(lambda *leaves: np.stack(leaves), *(each.tape for each in lowered))
-    jit = partial(compiled, static=()) if layout is Layout.SERIAL else jax.jit
+    jit = partial(jax.jit, compiler_options=KERNEL_OPTIONS) if layout is Layout.SERIAL else jax.jit
     return np.asarray(jit(partial(layout.map, run))(xs, (tapes, values), len(programs)))
 
 

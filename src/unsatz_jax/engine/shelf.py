@@ -72,7 +72,10 @@ def _kind(leaf: Any) -> Any:
 
 
 class Kernel(Generic[Result]):
-    """A jitted function whose first `statics` arguments are static. The clock stands still while it compiles."""
+    """A jitted function whose first `statics` arguments are static. The clock stands still while it compiles.
+
+    The function is a module's own and no closure, since its name is all that the shelf knows of it.
+    """
 
     def __init__(self, function: Callable[..., Result], statics: int, options: dict[str, Any] | None = None) -> None:
         self._function, self._statics, self._options = function, statics, options
