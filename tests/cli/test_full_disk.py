@@ -1,27 +1,15 @@
 import json
 import subprocess
 import sys
-from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from full_disk import room_for
 
 import unsatz_jax as uz
 
-resource = pytest.importorskip("resource")
 SCORE = "score all.jsonl points.csv --map y=height --out ranking.csv"
-
-
-@contextmanager
-def room_for(size):
-    """No file can grow past this many bytes."""
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 def test_score_keeps_what_it_saved_and_the_old_ranking_when_the_disk_fills(unsatz):

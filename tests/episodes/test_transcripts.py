@@ -2,10 +2,11 @@ import json
 from pathlib import Path
 
 import pytest
+from full_disk import room_for
 from game_fixtures import DECAY, LINE, NOISY, experiment, family, final
 
 from unsatz_jax import DataError
-from unsatz_jax.episodes import Games, Terms, play, replay, summarise
+from unsatz_jax.episodes import Game, Games, Terms, play, replay, summarise
 from unsatz_jax.episodes.run import open_run
 from unsatz_jax.episodes.transcript import Transcript
 
@@ -79,17 +80,23 @@ def test_a_folder_holds_one_run_at_a_time(tmp_path):
 
 
 def test_a_full_disk_leaves_no_part_of_a_line(tmp_path):
-    resource = pytest.importorskip("resource")
     (transcript := Transcript(tmp_path / "one.jsonl")).start(family(LINE).worlds[0], Terms(), 0, "python")
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    with pytest.raises(DataError, match="cannot write"):
-        resource.setrlimit(resource.RLIMIT_FSIZE, (transcript.path.stat().st_size + 10, limits[1]))
-        try:
-            transcript.append("outage", {"message": "the first"})
-        finally:
-            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    with pytest.raises(DataError, match="cannot write"), room_for(transcript.path.stat().st_size + 10):
+        transcript.append("outage", {"message": "the first"})
     transcript.append("outage", {"message": "the second"})
     assert transcript.read()[1] == [{"type": "outage", "message": "the second"}]
+
+
+def test_a_turn_that_met_a_full_disk_is_written_with_the_next(tmp_path):
+    game = Game(family(LINE), out=tmp_path, noise=0.05)
+    game.reset()
+    (path,) = tmp_path.glob("*.jsonl")
+    with pytest.raises(DataError, match="cannot write"), room_for(path.stat().st_size):
+        game.step(experiment(x=2, n=1))
+    game.step(experiment(x=3, n=4))
+    game.step(final("y = x*n"))
+    (found,) = replay(tmp_path)
+    assert (found.result.attempts, found.difference) == (2, "")
 
 
 def test_games_leave_transcripts_whose_equivalence_a_replay_adds(tmp_path):

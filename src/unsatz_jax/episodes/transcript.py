@@ -91,9 +91,13 @@ class Transcript:
 
     def follow(self, episode: Episode, *, equivalence: bool, notes: dict[str, Any] | None = None) -> None:
         """Write the episode's further turns, with any `notes`, and its result when it ends."""
+        unwritten: list[dict[str, Any]] = []  # a turn that met a full disk was still taken, and a replay needs it
 
         def write(turn: dict[str, Any]) -> None:
-            self.append("turn", turn | (notes or {}))
+            unwritten.append(turn | (notes or {}))
+            while unwritten:
+                self.append("turn", unwritten[0])
+                del unwritten[0]
             if episode.done:
                 self.append("result", episode.result(equivalence=equivalence).to_dict())
 
