@@ -7,6 +7,7 @@ from random import Random
 
 import numpy as np
 import pytest
+from full_disk import room_for
 from random_programs import expression
 
 import unsatz_jax as uz
@@ -122,6 +123,13 @@ def test_a_link_cannot_bring_a_file_in(tmp_path):
     (tmp_path / "private.py").write_text("")
     (submission(tmp_path / "entry") / "extra.py").symlink_to(tmp_path / "private.py")
     assert "link to a file outside" in enso.grade(tmp_path / "entry", "twin").message
+
+
+@isolated
+def test_a_full_disk_is_not_held_against_a_submission(tmp_path):
+    folder, twin = submission(tmp_path / "entry", top="#" * 10_000), enso.load_observations("twin")
+    with pytest.raises(DataError, match=r"cannot write .*model.py: File too large"), room_for(5000):
+        enso.grade(folder, twin)
 
 
 def test_without_isolation_it_refuses_before_running_anything(tmp_path, monkeypatch):

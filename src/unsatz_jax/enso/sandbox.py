@@ -3,7 +3,6 @@
 import math
 import os
 import pickle
-import shutil
 import signal
 import subprocess
 import sys
@@ -19,6 +18,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from unsatz_jax.data.files import reporting
 from unsatz_jax.enso import bubblewrap, guest
 from unsatz_jax.errors import DataError
 
@@ -94,7 +94,9 @@ def _copy_code(folder: Path, target: Path) -> None:
     if sum(file.stat().st_size for file in files) > _MOST_BYTES:
         raise ModelFailure(f"its files are past the limit of {_MOST_BYTES // 2**20} MB")
     for file in files:
-        shutil.copyfile(file, target / file.name)
+        content = file.read_bytes()
+        with reporting("write", target / file.name):  # a full disk is not the model's failure
+            (target / file.name).write_bytes(content)
 
 
 @dataclass

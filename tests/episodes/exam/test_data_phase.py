@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 from exam_fixtures import call, candidate, hand_in, needs_isolation, put, run, said
+from full_disk import room_for
 
 from unsatz_jax import enso
 from unsatz_jax.enso.variables import NAMES
@@ -102,3 +103,9 @@ def test_four_failures_end_the_exam(tmp_path, setup):
 def test_fields_that_cannot_pass_are_refused(tmp_path, raw):
     with pytest.raises(DataError, match=r"do not give the indices of twin[\s\S]*hW: .* beyond the tolerance"):
         sit_exam(candidate(), tmp_path, Setup("twin", raw[0]))
+
+
+def test_fields_that_do_not_fit_on_the_disk_are_named_and_the_exam_can_start_again(tmp_path, setup):
+    with pytest.raises(DataError, match=r"cannot write .*\.nc"), room_for(20_000):
+        folder.Folder(tmp_path).open("nobody", setup)
+    assert folder.Folder(tmp_path).open("nobody", setup).variant.first_phase == "A"

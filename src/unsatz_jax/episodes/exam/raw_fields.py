@@ -39,7 +39,10 @@ def write_fields(source: PathLike, observations: Observations, folder: Path, ano
             part = _part(dataset, field, years_hidden(anonymise))
         if part.size:
             counts[field] += 1
-            part.to_netcdf(folder / f"{field}.{counts[field]:03d}.nc")
+            try:
+                part.to_netcdf(target := folder / f"{field}.{counts[field]:03d}.nc")
+            except RuntimeError as error:  # netCDF raises no OSError once the file is open
+                raise DataError(f"cannot write {target}: {error}. The disk may be full.") from None
 
 
 def _part(dataset: "xr.Dataset", field: str, hidden: int) -> "xr.DataArray":
