@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import enso_numpy
@@ -127,6 +128,17 @@ def test_different_programs_share_a_call_whatever_is_wrong_with_some():
     assert "by its year 1702" in grades[-1].message
     alone = [enso.grade(good[i], "twin") for i in (0, 9, 35)]
     assert scores([grades[i] for i in (0, 9, 35)]) == pytest.approx(scores(alone), abs=1e-9)
+
+
+def test_one_id_cannot_stand_for_two_models(tmp_path):
+    lines = [json.dumps({"id": name, "program": f"dTC = {i}"}) for i, name in enumerate("aba")]
+    (path := tmp_path / "models.jsonl").write_text("\n".join(lines))
+    with pytest.raises(DataError, match="different models have the id 'a'"):
+        enso.grade_many(path, "twin")
+    with pytest.raises(DataError, match="different models have the id 'b'"):
+        enso.grade_many(LINEAR, "twin", params=pd.DataFrame({"id": [*"abb"], "damping": [0.1, 0.2, 0.3]}))
+    path.write_text(lines[0])
+    assert [grade.model for grade in enso.grade_many([path, path], "twin")] == ["a", "a"]
 
 
 def test_the_smoother_keeps_each_models_hidden_state_within_its_bounds():

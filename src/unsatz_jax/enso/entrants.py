@@ -43,13 +43,23 @@ def load_entrants(models: ModelsLike, params: TableLike | None = None) -> list[E
     if not sources:
         raise DataError("there are no models to grade")
     if params is None:
+        _check_ids(sources)
         return [Entrant(name, _prepared(source)) for name, source in sources]
     if len(sources) > 1 or isinstance(source := sources[0][1], Path):
         raise DataError("--params gives parameter sets to one program")
     program = _program(source)
     names, sets = _parameter_sets(program, params)
+    _check_ids((name, index) for index, name in enumerate(names))
     family = Family.of(program, sets)
     return [Entrant(name, (family, index)) for index, name in enumerate(names)]
+
+
+def _check_ids(named: Iterable[tuple[str, object]]) -> None:
+    """Tables and differences know a model by its name alone."""
+    seen: dict[str, object] = {}
+    for name, model in named:
+        if seen.setdefault(name, model) != model:
+            raise DataError(f"different models have the id {name[:80]!r}. Give each an id of its own.")
 
 
 def load_one(model: ModelLike) -> tuple[str, Member | Path]:
