@@ -1,7 +1,9 @@
 import runpy
+import shutil
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import unsatz_jax as uz
@@ -85,6 +87,16 @@ def test_dated_events_end_before_the_winter_of_2014(shared):
     observations = enso.load_observations(shared / "enso")
     winters = np.loadtxt(shared / "enso" / "el_nino_events.csv", delimiter=",", skiprows=1)
     assert material_for(observations, "open").events == pytest.approx(winters[winters[:, 0] < 2014, 1:])
+
+
+def test_a_column_of_winters_that_is_blank_dates_no_event(shared, tmp_path):
+    for file in (shared / "enso").glob("*.csv"):
+        shutil.copyfile(file, tmp_path / file.name)
+    events, found = pd.read_csv(path := tmp_path / "el_nino_events.csv"), []
+    for table in (events.assign(winter=np.nan), events.drop(columns="winter")):
+        table.to_csv(path, index=False)
+        found.append(material_for(enso.load_observations(tmp_path), "open").events.tolist())
+    assert found[0] == found[1] != []
 
 
 def test_the_regression_recovers_the_model_that_made_the_record():

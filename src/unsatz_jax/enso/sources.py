@@ -77,7 +77,7 @@ def _read_csv_layout(folder: Path) -> Observations:
         return observations
     dated = _read_columns(events, ["strength"], longitude, ["winter"])
     early = checked_events(dated[:, :2])[dated[:, 2] < (FIRST_MONTH + TRAINING_MONTHS) // 12 - 1]
-    return replace(observations, training_events=early)
+    return replace(observations, training_events=early if len(early) else None)
 
 
 def _read_columns(path: Path, *spellings: Sequence[str]) -> Floats:
