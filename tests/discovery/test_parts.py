@@ -71,6 +71,16 @@ def test_the_path_knows_its_noise_and_a_response_solves_the_linearised_equation(
     assert pushed == pytest.approx(((flows - np.eye(2)) @ np.linalg.inv(jacobian))[..., 1], abs=1e-4)
 
 
+@pytest.mark.parametrize(("runs", "count"), [(1, 2000), (50, 40)])
+def test_thinning_a_long_table_keeps_states_that_are_measured_in_turns(runs, count):
+    run, times = np.repeat(np.arange(runs), count), np.tile(np.linspace(0, 2, count), runs)
+    measured = np.column_stack([np.exp(-times), 1 - np.exp(-times)])
+    measured[::2, 0] = measured[1::2, 1] = np.nan
+    rows = Rows(run, times, np.empty((len(run), 0)), measured, measured, 1.0 * ~np.isnan(measured))
+    path = smoothed_path(rows, ["x", "y"], [])
+    assert path.slopes == pytest.approx(np.outer([-1, 1], np.exp(-path.rows.time)), abs=0.01)
+
+
 def test_the_next_experiment_is_where_the_laws_differ():
     x = np.linspace(0, 1, 101)
     laws = np.array([x, x + 0.1 * np.exp(-(((x - 0.3) / 0.02) ** 2))])

@@ -113,11 +113,21 @@ def _smoothed(times: Floats, values: Floats, name: str) -> tuple[Any, float, Flo
     return BSpline(*spline), noise * float(np.sqrt(counts.mean())), np.interp(times, distinct, roughness)
 
 
+def _thinned(own: Any, seen: Any, most: int) -> Any:
+    """About `most` of a run's rows. If those nearly miss a state, as when states take turns, it gets its own."""
+
+    def some(rows: Any) -> Any:
+        return rows[:: max(1, -(-len(rows) // most))]
+
+    missed = [some(own[state[own]]) for state in seen.T if state[some(own)].sum() < _LEAST_TIMES]
+    return np.unique(np.concatenate([some(own), *missed]))
+
+
 def smoothed_path(rows: Rows, states: Sequence[str], inputs: Sequence[str]) -> Path:
-    """Of a long table, only the first rows of each run are screened. Candidates are still fitted to all."""
+    """Of a long run, only some rows are screened: with inputs, the first. Candidates are still fitted to all."""
     runs = np.split(np.arange(len(rows.run)), np.flatnonzero(np.diff(rows.run)) + 1)
     most, measured = max(32, _MOST_ROWS // len(runs)), np.where(rows.weights > 0, rows.measured, np.nan)
-    runs = [own[:: -(-len(own) // most)] if not inputs else own[:most] for own in runs]
+    runs = [own[:most] if inputs else _thinned(own, rows.weights > 0, most) for own in runs]
     substeps = int(np.clip(_POINTS // sum(map(len, runs)), 1, _MOST_SUBSTEPS))
     steps, columns, slopes, points, noises, roughness, reached = [], [], [], [], [], [], 0
     for own in runs:
