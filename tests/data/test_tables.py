@@ -6,7 +6,7 @@ import pytest
 from random_programs import damaged
 
 from unsatz_jax import DataError
-from unsatz_jax.data.dataset import Dataset
+from unsatz_jax.data.dataset import Dataset, Target
 from unsatz_jax.data.tables import load_table, numbers, write_csv
 
 CLEAN = {"t": [0, 1.5, 3], "x": [0.1, np.nan, -2e-3]}
@@ -112,6 +112,16 @@ def test_other_formats(tmp_path, suffix):
     path.write_text("not that format")
     with pytest.raises(DataError, match="cannot read"):
         load_table(path)
+
+
+def test_a_constant_column_has_no_spread_to_scale_by():
+    with pytest.raises(DataError, match="divide the column x by zero"):
+        Dataset(pd.DataFrame({"x": [0.1] * 3}), scale="std").cells([Target("x")])
+
+
+def test_what_is_no_table_is_refused():
+    with pytest.raises(DataError, match="a DataFrame or a file, not a dict"):
+        load_table(CLEAN)
 
 
 def test_written_text_stays_text():

@@ -22,6 +22,10 @@ class Code(NamedTuple):
 Block = Lines | Table | Code
 
 
+def first_few(names: Sequence[str], most: int) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
 def as_html(blocks: Iterable[Block]) -> str:
     return "".join(_html(block) for block in blocks if block[0])
 

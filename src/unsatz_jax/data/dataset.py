@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from unsatz_jax.data.blocks import first_few
 from unsatz_jax.data.columns import Columns
 from unsatz_jax.data.dates import read_dates
 from unsatz_jax.data.tables import TableLike, labels, load_table, numbers, place
@@ -20,7 +21,7 @@ from unsatz_jax.language.program import Program
 ColumnScaling = Literal["none", "std", "range", "max"]
 _SPREADS: dict[str, Callable[[Floats], Any]] = {
     "none": lambda _: 1.0,
-    "std": np.std,
+    "std": lambda values: np.std(values - values[0]),  # exactly zero for equal values, whose mean may be rounded
     "range": np.ptp,
     "max": lambda values: np.abs(values).max(),
 }
@@ -131,8 +132,7 @@ class Dataset:
             if i and not header and self.table.iloc[:, i].nunique() > 1
         ]
         if unused:
-            more = f" and {len(unused) - 40} more" * (len(unused) > 40)
-            notes.append(f"Columns not compared: {', '.join(unused[:40])}{more}.")
+            notes.append(f"Columns not compared: {first_few(unused, 40)}.")
         return notes
 
     def fingerprint(self) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 import numpy as np
@@ -48,6 +48,10 @@ def read_dates(table: pd.DataFrame, name: str) -> "pd.Series[pd.Timestamp] | Non
             f"{about(days.index(day))} could be {best[day]} or {other[day]}, and no other row settles it. "
             "Write dates as YYYY-MM-DD."
         )
+    # strptime reads 69 as 1969 but 68 as 2068, which would reorder a record that runs through both.
+    last = max(best, key=best.__getitem__)
+    if best[last][:4] not in last and min(best.values()) < "2000" and best[last] > date.today().isoformat():
+        raise DataError(f"{about(days.index(last))} could be in either century. Write years with four digits.")
     return moments
 
 

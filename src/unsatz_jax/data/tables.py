@@ -1,7 +1,7 @@
 """Tables from files and DataFrames, their columns as numbers or labels, and tables of results."""
 
+import os
 import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from unsatz_jax.data.files import PathLike, decoding, naming, read_text, replacing
-from unsatz_jax.data.layout import DATE, LINE, MISSING, NUMBER, Ambiguous, Record, table_from_records, table_from_text
+from unsatz_jax.data.layout import DATE, LINE, MISSING, NUMBER, Ambiguous, table_from_text
+from unsatz_jax.data.workbooks import table_from_workbook
 from unsatz_jax.engine.schedule import Floats
 from unsatz_jax.errors import DataError
 
@@ -20,26 +21,19 @@ def load_table(table: TableLike) -> pd.DataFrame:
     """A table whose index says where each row came from. A text file's cells stay text until they are used."""
     if isinstance(table, pd.DataFrame):
         return _with_named_columns(table)
+    if not isinstance(table, str | os.PathLike):
+        raise DataError(f"a table is a DataFrame or a file, not a {type(table).__name__}")
     suffix = Path(table).suffix.lower()
     if suffix == ".parquet":
-        return _with_named_columns(_read_binary(table, pd.read_parquet))
+        with decoding(table, "tables"):
+            return _with_named_columns(pd.read_parquet(Path(table)))
+    if suffix in (".xlsx", ".xlsm"):
+        return table_from_workbook(table)
     if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
         raise DataError(f"cannot read {table}: save it as .xlsx or .csv")
-    content = _read_binary(table, _read_sheet) if suffix in (".xlsx", ".xlsm") else read_text(table)
+    text = read_text(table)
     with naming(table):
-        if isinstance(content, str):
-            return table_from_text(content)
-        rows = enumerate(content.to_numpy().tolist(), start=1)
-        return table_from_records([Record(line, [cell.strip() for cell in cells]) for line, cells in rows])
-
-
-def _read_sheet(path: Path) -> pd.DataFrame:
-    return pd.read_excel(path, header=None, dtype=str, keep_default_na=False, engine="openpyxl").fillna("")
-
-
-def _read_binary(path: PathLike, read: Callable[[Path], pd.DataFrame]) -> pd.DataFrame:
-    with decoding(path, "tables"):
-        return read(Path(path))
+        return table_from_text(text)
 
 
 def _with_named_columns(frame: pd.DataFrame) -> pd.DataFrame:

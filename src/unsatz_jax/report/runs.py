@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from unsatz_jax.data.blocks import Block, Lines, Table
+from unsatz_jax.data.blocks import Block, Lines, Table, first_few
 from unsatz_jax.data.files import PathLike, for_json, reporting
 from unsatz_jax.episodes.display import Shown
 from unsatz_jax.errors import DataError
@@ -77,8 +77,7 @@ def report_runs(
 
 
 def _some(names: Iterable[str]) -> str:
-    names = sorted(set(names))
-    return ", ".join(names[:5]) + f" and {len(names) - 5:,} more" * (len(names) > 5)
+    return first_few(sorted(set(names)), 5)
 
 
 def _notes(sources: Sources, entries: Entries) -> list[str]:

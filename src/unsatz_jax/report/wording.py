@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from unsatz_jax.data.blocks import first_few
 from unsatz_jax.data.llm import Usage
 from unsatz_jax.episodes.display import figure
 from unsatz_jax.episodes.metrics import Mean, Rate, rate_text
@@ -66,8 +67,7 @@ def board_warnings(board: Board) -> list[str]:
     found = []
     if board.left_out:
         others = [f"{player} ({count:,} of {len(board.worlds):,})" for player, count in board.left_out.items()]
-        more = f" and {len(others) - 8:,} more" * (len(others) > 8)
-        found.append(f"Not on this board, since they did not meet all its worlds: {', '.join(others[:8])}{more}.")
+        found.append(f"Not on this board, since they did not meet all its worlds: {first_few(others, 8)}.")
     for s in board.standings:
         if s.outages:
             rest = s.weak_esr_without_outages

@@ -1,0 +1,43 @@
+import numpy as np
+import openpyxl
+import pytest
+
+from unsatz_jax import DataError
+from unsatz_jax.data.tables import load_table, numbers
+
+DATA = [["Decay"], [], ["t", "x"], [0, 0.1], [1.5, "#N/A"], [3, -2e-3]]
+OTHER = [["t", "x"], [0, 7], [1, 8]]
+NOTES = [["Measured in spring"], ["Operator", "Ann"], ["Wavelength", 600], ["Date", "2024-01-31"]]
+
+
+def read(tmp_path, hidden=(), **sheets):
+    book = openpyxl.Workbook()  # its first sheet stays empty
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        sheet.sheet_state = "hidden" if name in hidden else "visible"
+        for row in rows:
+            sheet.append(row)
+    book.save(tmp_path / "book.xlsx")
+    return numbers(load_table(tmp_path / "book.xlsx"), "x")
+
+
+@pytest.mark.parametrize(
+    "sheets",
+    [{"Data": DATA}, {"Notes": NOTES, "Data": DATA}, {"Data": DATA, "Notes": NOTES}, {"Old": OTHER, "Data": DATA}],
+)
+def test_the_one_visible_sheet_with_a_table_is_read(tmp_path, sheets):
+    np.testing.assert_equal(read(tmp_path, hidden=["Old"], **sheets), [0.1, np.nan, -2e-3])
+
+
+@pytest.mark.parametrize(
+    ("sheets", "cause"),
+    [
+        ({"June": DATA, "Notes": NOTES, "July": OTHER}, "the sheets 'June', 'July' each hold a table. Hide all but"),
+        ({"June": [*OTHER, ["Total", 15]], "Notes": NOTES}, "sheet 'June': line 4 looks like a summary"),
+        ({"June": [*DATA, [4, "#DIV/0!"]]}, "line 7, column x: '#DIV/0!'"),
+        ({}, "every visible sheet is empty"),
+    ],
+)
+def test_what_is_ambiguous_or_wrong_is_named(tmp_path, sheets, cause):
+    with pytest.raises(DataError, match=cause):
+        read(tmp_path, **sheets)
