@@ -26,6 +26,19 @@ def test_a_folder_gives_its_programs_even_if_one_is_not_text(tmp_path):
     assert [(entry.id, bool(entry.fault)) for entry in load_entries(tmp_path)] == [("bad", True), ("good", False)]
 
 
+def test_programs_as_windows_editors_name_them(tmp_path):
+    for number, name in enumerate(["A.UZ", "b.uz.txt", "c.uz", "c.uz.txt"]):
+        (tmp_path / name).write_text(f"output y = {number}")
+        assert str(load_program(str(tmp_path / name))) == f"output y = {number}\n"
+    assert [entry.id for entry in load_entries(tmp_path)] == ["A", "b", "c.uz", "c.uz.txt"]
+    assert [(entry.id, entry.source) for entry in load_entries(tmp_path / "b.uz.txt")] == [("b", "output y = 1")]
+
+
+def test_what_is_no_program_is_refused():
+    with pytest.raises(DataError, match="its text or a file, not a list"):
+        load_program(["output y = 1"])
+
+
 def test_errors_name_the_file(tmp_path):
     with pytest.raises(DataError, match=r"cannot read .*absent\.uz"):
         load_program(str(tmp_path / "absent.uz"))

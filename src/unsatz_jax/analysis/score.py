@@ -1,11 +1,9 @@
 """Fit many programs to one table, and rank them."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import partial
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -20,7 +18,8 @@ from unsatz_jax.analysis.scorer import Score, Scorer, without_noise
 from unsatz_jax.data.dataset import ColumnScaling, Dataset, Target
 from unsatz_jax.data.files import PathLike, is_stream
 from unsatz_jax.data.journal import Journal
-from unsatz_jax.data.programs import ProgramsLike, load_entries
+from unsatz_jax.data.programs import ProgramsLike, load_entries, passed_over
+from unsatz_jax.data.resuming import key_for
 from unsatz_jax.data.tables import TableLike
 from unsatz_jax.engine.batch import in_chunks, on_idle_worker, share_out
 from unsatz_jax.engine.kernels import available_workers
@@ -68,12 +67,13 @@ def score(
 
     Returns:
         A row for each program, best first, with the columns `rank`, `id`, `status`, `sse`, `bic`, `n`, `k`,
-        `params` and `message`. `attrs["targets"]` lists the compared columns, and `attrs["notes"]` names the others.
+        `params` and `message`. `attrs["targets"]` lists the compared columns, and `attrs["notes"]` says what
+        was left out.
     """
     check_effort(starts, seed)
     if layout not in (None, *(option.value for option in Layout)):
         raise DataError(f"the layout is serial or wide, not {layout}")
-    entries = load_entries(programs)
+    entries, unread = load_entries(programs), passed_over(programs)
     read = partial(Dataset, time=time, by=by, rename=rename, weights=weights, scale=scale)
     dataset = read(data)
     held_out = None if test is None else read(test, like=dataset)
@@ -86,8 +86,8 @@ def score(
     scores = {source: outcome for source, outcome in parsed.items() if isinstance(outcome, Score)}
     journal, keys = None, {}
     if out is not None and not is_stream(out):
-        journal, job = Journal(out), f"{version('unsatz-jax')}{scorer.fingerprint()}"
-        keys = {source: hashlib.sha256(f"{job}{source}".encode(errors="replace")).hexdigest() for source in parsed}
+        journal, job = Journal(out), scorer.fingerprint()
+        keys = {source: key_for(job, source) for source in parsed}
         saved = journal.open()
         scores |= {source: Score(**saved[key]) for source, key in keys.items() if key in saved}
     pending = [(source, p) for source, p in parsed.items() if source not in scores and isinstance(p, Program)]
@@ -105,7 +105,7 @@ def score(
 
     ranking = rank(entries, scores, with_test=held_out is not None)
     ranking.attrs["targets"] = [target.column for target in scorer.targets]
-    ranking.attrs["notes"] = dataset.notes(readable, ranking.attrs["targets"])
+    ranking.attrs["notes"] = dataset.notes(readable, ranking.attrs["targets"]) + unread
     if out is not None:
         write_ranking(ranking, out)
     if journal:

@@ -1,11 +1,15 @@
 """Programs from files: one `.uz` file, a folder of them, or JSON Lines."""
 
 import json
+import os
+import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
+from unsatz_jax.data.blocks import first_few
 from unsatz_jax.data.files import PathLike, read_text, reporting
 from unsatz_jax.errors import DataError, ProgramError
 from unsatz_jax.language.limits import MAX_BYTES
@@ -16,6 +20,7 @@ from unsatz_jax.language.program import Program
 ProgramLike = Program | PathLike
 ProgramsLike = PathLike | Mapping[str, Program | str] | Iterable[Program | str | Path | Mapping[str, object]]
 
+_SUFFIX = re.compile(r"\.uz(\.txt)?$", re.IGNORECASE)  # Notepad adds .txt, and Explorer hides it
 _parsed = lru_cache(maxsize=16)(parse)  # for a loop over parameters or data
 
 
@@ -37,7 +42,9 @@ def load_program(program: ProgramLike) -> Program:
     """A string is the program's text, unless it is a file name that ends in `.uz`."""
     if isinstance(program, Program):
         return program
-    if isinstance(program, str) and ("\n" in program or not program.endswith(".uz")):
+    if not isinstance(program, str | os.PathLike):
+        raise DataError(f"a program is a Program, its text or a file, not a {type(program).__name__}")
+    if isinstance(program, str) and ("\n" in program or not _SUFFIX.search(program)):
         return _parsed(program)
     try:
         return parse(_read_program_text(program))
@@ -50,14 +57,33 @@ def load_entries(programs: ProgramsLike) -> list[Entry]:
     """Every candidate, in order. One that is damaged still gets an entry, so that it gets a row."""
     if isinstance(programs, Mapping):
         entries = [replace(_entry(source, ""), id=str(name)) for name, source in programs.items()]
-    elif isinstance(programs, str) or hasattr(programs, "__fspath__"):
-        entries = _from_path(Path(programs))  # type: ignore[arg-type]
+    elif isinstance(programs, str | os.PathLike):
+        entries = _from_path(Path(programs))
     else:
         records = programs.to_dict("records") if hasattr(programs, "columns") else programs  # type: ignore[attr-defined]
         entries = [_entry(record, str(i)) for i, record in enumerate(records)]
     if not entries:
         raise DataError('there are no programs. Give a folder of .uz files, or JSON Lines of {"id", "program"}.')
     return entries
+
+
+def program_files(folder: Path) -> tuple[list[Path], list[Path]]:
+    """The programs in a folder, and what else is there. Hidden files are in neither."""
+    with reporting("read", folder):
+        files = sorted(file for file in folder.iterdir() if not file.name.startswith("."))
+    return [f for f in files if _SUFFIX.search(f.name)], [f for f in files if not _SUFFIX.search(f.name)]
+
+
+def passed_over(programs: ProgramsLike) -> list[str]:
+    """A note that names what a folder holds beside its programs, since one may be a program under another name."""
+    if not (isinstance(programs, str | os.PathLike) and Path(programs).is_dir()):
+        return []
+    names = [file.name for file in program_files(Path(programs))[1]]
+    return [f"Not read as programs, since they are not .uz files: {first_few(names, 10)}."] if names else []
+
+
+def _id(path: Path) -> str:
+    return _SUFFIX.sub("", path.name) if _SUFFIX.search(path.name) else path.stem
 
 
 def _entry(record: object, default_id: str) -> Entry:
@@ -74,10 +100,11 @@ def _entry(record: object, default_id: str) -> Entry:
 def _from_path(path: Path) -> list[Entry]:
     with reporting("read", path):
         if path.is_dir():
-            files = sorted(f for f in path.iterdir() if f.suffix.lower() == ".uz" and not f.name.startswith("."))
-            return [_from_file(file) for file in files]
-    if path.suffix.lower() == ".uz":
-        return [Entry(path.stem, _read_program_text(path))]
+            files, _ = program_files(path)
+            ids = Counter(map(_id, files))  # a.uz and a.uz.txt keep their whole names
+            return [replace(_from_file(f), id=f.name) if ids[_id(f)] > 1 else _from_file(f) for f in files]
+    if _SUFFIX.search(path.name):
+        return [Entry(_id(path), _read_program_text(path))]
     text = read_text(path)
     if text.lstrip().startswith("[") and isinstance(records := _decoded(text), list):
         return [_entry(record, str(i)) for i, record in enumerate(records)]
@@ -99,6 +126,6 @@ def _decoded(text: str) -> object:
 
 def _from_file(path: Path) -> Entry:
     try:
-        return Entry(path.stem, _read_program_text(path))
+        return Entry(_id(path), _read_program_text(path))
     except DataError as error:
-        return Entry(path.stem, fault=str(error))
+        return Entry(_id(path), fault=str(error))
