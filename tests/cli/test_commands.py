@@ -57,6 +57,15 @@ def test_score_writes_rows_json_and_a_picture(unsatz):
     assert [(row["rank"], row["sse"] is None) for row in rows] == [(1, False), (2, False), (None, True)]
 
 
+def test_score_names_the_files_that_it_passes_over(unsatz):
+    Path("rivals").mkdir()
+    for name in ("line.uz.txt", "flat.txt", "README.md", ".DS_Store"):
+        Path("rivals", name).write_text(Path("line.uz").read_text())
+    code, out, err = unsatz("score rivals points.csv --map y=height --json")
+    assert code == 0 and [row["id"] for row in json.loads(out)] == ["line"]
+    assert "not .uz files: README.md, flat.txt." in err
+
+
 @pytest.mark.parametrize("command", ["fit", "fit --json", "score", "score --json"])
 def test_columns_that_are_not_compared_are_named(unsatz, command):
     Path("two.uz").write_text("input x; param a, b; output y = a + b*x; output speed = b; output z = a")
@@ -72,6 +81,9 @@ def test_columns_that_are_not_compared_are_named(unsatz, command):
         ("check points.csv", "line 1, column 2"),
         ("fit line.uz points.csv", "nothing to compare"),
         ("fit line.uz points.csv --map y", "NAME=VALUE"),
+        ("fit line.uz points.csv --each h", "--each: there is no column h"),
+        ("simulate line.uz --at points.csv --set a=1,b=2 --out line.xlsx", "written as .csv"),
+        ("enso tune top-agent --hold-out 2014-2008", "--hold-out takes the first and last year"),
         ("fit line.uz examples", "cannot read examples"),
         ("fit line.uz points.csv --map y=height --plot fit.xyz", "cannot write fit.xyz"),
         ("simulate line.uz --at points.csv --set a=one", "takes numbers"),

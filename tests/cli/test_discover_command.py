@@ -1,4 +1,5 @@
 import json
+import math
 from pathlib import Path
 
 import pytest
@@ -20,3 +21,10 @@ def test_a_printed_program_fits_its_own_table_under_headers_of_two_lines(unsatz)
     Path("fall.csv").write_text('"Drop time\n(s)","Drop\nheight"\n' + "".join(f"{x},{3 * x}\n" for x in range(1, 13)))
     code, out, _ = unsatz("discover fall.csv --inputs 'drop time' --seconds 300")
     assert code == 0 and uz.fit(uz.parse(out[out.index("# Chosen") :]), "fall.csv").sse == pytest.approx(0, abs=1e-20)
+
+
+def test_a_rate_found_on_dates_is_per_day(unsatz):
+    rows = [f"{day:02}.03.2024,{10 * math.exp(-0.1 * day)}" for day in range(1, 32)]
+    Path("decay.csv").write_text("\n".join(["Date,x", *rows]))
+    assert unsatz("discover decay.csv --seconds 300 --out decay.uz")[0] == 0
+    assert uz.equivalent("decay.uz", "x' = -0.1*x", tolerance=1e-6).same_form

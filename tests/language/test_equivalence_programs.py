@@ -68,6 +68,12 @@ def test_ranges_override_the_declared_ones():
     assert uz.equivalent(first, second, ranges={"x": frozenset([1, 2, 5])}).witness == {"x": 5}
     assert uz.equivalent(first, second, ranges={"x": (1, 2)}).verdict == NO
     assert uz.equivalent("u' = abs(u); output x = u", "x' = x", ranges={"u": (0, 1)}).verdict == YES
+    with pytest.raises(uz.DataError, match=r"or state X\. Did you mean x"):
+        uz.equivalent(first, second, ranges={"X": (1, 2)})
+
+
+def test_one_compared_name_needs_no_list():
+    assert uz.equivalent("output conc = 1, z = 2", "output conc = 1, z = 3", compared="conc").verdict == YES
 
 
 def test_only_the_compared_names_count():

@@ -7,7 +7,7 @@ from unsatz_jax.data.files import read_text
 from unsatz_jax.data.programs import ProgramLike, load_program
 from unsatz_jax.errors import DataError, ProgramError
 from unsatz_jax.language import equivalence
-from unsatz_jax.language.program import Program
+from unsatz_jax.language.program import Program, suggestion
 from unsatz_jax.language.trees import program_from_tree
 
 
@@ -25,9 +25,12 @@ def equivalent(
     `ranges` overrides the declared ranges, and `compared` names the outputs or states to compare. The answer comes
     within `seconds`. `tolerance` is the relative gap allowed between the constants of programs of the same form.
     """
-    return equivalence.equivalent(
-        _load(first), _load(second), ranges=ranges, compared=compared, seconds=seconds, tolerance=tolerance
-    )
+    programs = _load(first), _load(second)
+    known = [name for p in programs for name in (*(v.name for v in p.inputs + p.params), *p.predicted)]
+    for name in sorted((ranges or {}).keys() - {"t", *known}):
+        raise DataError(f"ranges: neither program has an input, parameter or state {name}.{suggestion(name, known)}")
+    compared = [compared] if isinstance(compared, str) else compared
+    return equivalence.equivalent(*programs, ranges=ranges, compared=compared, seconds=seconds, tolerance=tolerance)
 
 
 def _load(source: ProgramLike) -> Program:

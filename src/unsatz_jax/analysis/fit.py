@@ -19,9 +19,10 @@ from unsatz_jax.analysis.statistics import (
     standard_errors,
     undetermined,
 )
+from unsatz_jax.data.columns import Columns
 from unsatz_jax.data.dataset import Binding, ColumnScaling, Dataset, Target
 from unsatz_jax.data.programs import ProgramLike, load_program
-from unsatz_jax.data.tables import TableLike
+from unsatz_jax.data.tables import TableLike, load_table
 from unsatz_jax.engine.kernels import lone_worker
 from unsatz_jax.engine.plans import THOROUGH
 from unsatz_jax.engine.problem import Problem, build_problem
@@ -130,7 +131,8 @@ def fit_each(program: ProgramLike, data: TableLike, each: str, **options: Any) -
 
     A group that cannot be fitted gets the status `data_error`, unless that is so for all of them.
     """
-    program, groups = load_program(program), Dataset(data, by=each)
+    program, whole = load_program(program), load_table(data)
+    groups = Dataset(whole, by=Columns(whole.columns, None, None, None, {}).find(each, "--each"))
     results, errors = {}, []
     for run, table in groups.table.groupby(groups.run):
         label = groups.run_names[run]  # type: ignore[call-overload]

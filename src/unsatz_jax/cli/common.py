@@ -68,6 +68,10 @@ def print_json(value: Any) -> None:
 def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:
     """Refuse, before any work, an output that cannot be written or that the command also reads."""
     for output in filter(None, outputs):
+        if output.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods", ".parquet"):
+            raise DataError(
+                f"cannot write {output}: unsatz writes no {output.suffix} files. Tables are written as .csv."
+            )
         check_writable(output)
         with reporting("write", output):
             if output.is_file() and any(source and source.exists() and output.samefile(source) for source in inputs):

@@ -20,16 +20,11 @@ from unsatz_jax.cli.common import (
 )
 from unsatz_jax.cli.display import print_blocks
 from unsatz_jax.cli.resuming import journal_for
-from unsatz_jax.data.files import replacing
+from unsatz_jax.data.files import write_text
 
 Inputs = Annotated[list[str] | None, typer.Option(metavar="A,B", help="A law's inputs. Without them, ODEs.")]
 Targets = Annotated[list[str] | None, typer.Option(metavar="Y,Z", help="The columns to explain. Default: the others.")]
 Terms = Annotated[list[str] | None, typer.Option("--term", metavar="TEMPLATE", help="A further term, as erf(k*x).")]
-
-
-def _write(text: str, out: Path) -> None:
-    with replacing(out) as draft:
-        draft.write_text(text, encoding="utf-8")
 
 
 def discover(
@@ -59,7 +54,7 @@ def discover(
         else:
             print_blocks(found.blocks())
         if out:
-            _write(str(found.program), out)
+            write_text(out, str(found.program))
 
 
 def baselines(
@@ -85,7 +80,7 @@ def baselines(
     )  # fmt: skip
     text = "".join(json.dumps({"id": each.id, "program": str(each.program)}) + "\n" for each in found)
     if out:
-        _write(text, out)
+        write_text(out, text)
         print(f"wrote {len(found):,} programs to {out}", file=sys.stderr)
     else:
         print(text, end="")

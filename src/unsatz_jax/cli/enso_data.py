@@ -1,6 +1,5 @@
 """`unsatz enso fetch` and `unsatz enso indices`"""
 
-import re
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +7,7 @@ from typing import Annotated
 import typer
 
 from unsatz_jax.cli.common import AsJson, check_outputs, pairs, print_json
+from unsatz_jax.cli.enso_options import span_of_years
 from unsatz_jax.errors import DataError
 
 
@@ -56,7 +56,7 @@ def indices(
         raise DataError("give either --base or --absolute")
     if years and not (check or reference):
         raise DataError("--years is for the data gate, so it needs --reference")
-    base_years, gate_years = _years(base, "--base"), _years(years, "--years")
+    base_years, gate_years = span_of_years(base, "--base"), span_of_years(years, "--years")
     from unsatz_jax.data.tables import write_csv
     from unsatz_jax.enso.gate import GateResult, check_indices
     from unsatz_jax.enso.indices import PAPER_BASE, build_indices, netcdf_files
@@ -81,11 +81,3 @@ def indices(
         print(gate)
     if gate and not gate.passed:
         raise typer.Exit(1)
-
-
-def _years(text: str | None, option: str) -> tuple[int, int] | None:
-    if text is None:
-        return None
-    if not (match := re.fullmatch(r"(\d{1,4})\s*[-–:,]\s*(\d{1,4})", text.strip())):
-        raise DataError(f"{option} takes the first and last year, such as 1981-2010, not {text!r}")
-    return int(match[1]), int(match[2])

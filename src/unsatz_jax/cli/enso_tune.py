@@ -1,6 +1,5 @@
 """`unsatz enso tune`"""
 
-import re
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -10,7 +9,7 @@ import typer
 
 from unsatz_jax.cli.common import AsJson, Seed, print_json, use_compilation_cache
 from unsatz_jax.cli.display import printable, progress_bar
-from unsatz_jax.cli.enso_options import Obs, check_enso_outputs
+from unsatz_jax.cli.enso_options import Obs, check_enso_outputs, span_of_years
 from unsatz_jax.errors import DataError
 
 _LOGGED_EVERY = 50
@@ -19,14 +18,6 @@ _LOGGED_EVERY = 50
 class Track(StrEnum):
     exam = "exam"
     open = "open"
-
-
-def _years(text: str | None) -> range:
-    if text is None:
-        return range(0)
-    if not (found := re.fullmatch(r"(\d{4}) *[-–:] *(\d{4})", text.strip())) or found[1] > found[2]:
-        raise DataError(f"--hold-out takes a first and a last year, as in 2008-2014, not {text}")
-    return range(int(found[1]), int(found[2]) + 1)
 
 
 def tune(
@@ -43,7 +34,8 @@ def tune(
     as_json: AsJson = False,
 ) -> None:
     """Fit a model's parameters to the exam by gradient. After an interruption, the same command goes on."""
-    target, years = out or Path(f"{Path(program).stem}-{track.value}.uz"), _years(hold_out)
+    target, span = out or Path(f"{Path(program).stem}-{track.value}.uz"), span_of_years(hold_out, "--hold-out")
+    years = range(span[0], span[1] + 1) if span else range(0)
     if out is None and target.exists():
         raise DataError(f"{target} exists. Pass --out, with that name to replace it.")
     check_enso_outputs([target], [program], obs)

@@ -6,11 +6,11 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from unsatz_jax.cli.cards import print_public
-from unsatz_jax.cli.display import print_table, say
+from unsatz_jax.cli.display import print_blocks, print_table, say
 from unsatz_jax.episodes.answers import read_answer
 from unsatz_jax.episodes.episode import Episode
 from unsatz_jax.errors import DataError, UnsatzError
+from unsatz_jax.worlds.card_summary import public_blocks
 from unsatz_jax.worlds.oracle import Rejection, checked_setup
 
 _EXPERIMENT = "  {}\n                    run an experiment; a control that you leave out keeps its last value"
@@ -21,7 +21,7 @@ _OTHERS = "  {...}             any action as JSON, on one line\n  data, card, he
 
 
 def _show_card(card: dict[str, Any]) -> None:
-    print_public(card)
+    print_blocks(public_blocks(card))
     for i, branch in enumerate(card.get("branches", ())):
         say(f"\nCandidate {i}:\n{branch['program']}")
     budget = "no limit" if card["budget"] is None else card["budget"]

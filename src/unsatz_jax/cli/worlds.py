@@ -8,7 +8,7 @@ import typer
 
 from unsatz_jax.cli.common import AsJson, print_json, use_compilation_cache
 from unsatz_jax.cli.curate import curate
-from unsatz_jax.cli.display import print_table, progress_bar, say
+from unsatz_jax.cli.display import print_blocks, print_table, progress_bar, say
 
 app = typer.Typer(help="List, check, generate and curate the discovery game's worlds.", no_args_is_help=True)
 
@@ -53,7 +53,7 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Show what a player sees of a world."""
-    from unsatz_jax.cli.cards import print_public
+    from unsatz_jax.worlds.card_summary import public_blocks
     from unsatz_jax.worlds.catalog import card_text, one_choice
 
     worlds = one_choice(world, checked=False)
@@ -64,7 +64,7 @@ def show(
         hidden = {"laws": laws, "hidden": whole.hidden.model_dump()} if reveal else {}
         print_json({"name": whole.name, "collection": whole.collection, **whole.public.model_dump(), **hidden})
     else:
-        print_public(whole.public.model_dump())
+        print_blocks(public_blocks(whole.public.model_dump()))
         notes = [*(f"{m.kind}: {m.rationale}" for m in whole.hidden.mutations), whole.hidden.credit]
         for text in [*(f"# The {twin} law\n{law}" for twin, law in laws.items()), "\n".join(notes)] if reveal else ():
             say(f"\n{text.strip()}")

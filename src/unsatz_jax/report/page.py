@@ -9,7 +9,7 @@ from importlib.resources import files
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from unsatz_jax.data.files import PathLike, replacing
+from unsatz_jax.data.files import PathLike, write_text
 from unsatz_jax.report.saving import data_url
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
@@ -41,8 +41,7 @@ def page(title: str, parts: Iterable[str], path: PathLike | None = None, *, styl
         + "\n".join([f"<h1>{escape(title)}</h1>", *parts, ending])
     )
     if path is not None:
-        with replacing(path) as draft:
-            draft.write_text(text, encoding="utf-8", errors="backslashreplace")
+        write_text(path, text)
     return text
 
 
