@@ -23,8 +23,8 @@ format: $(VENV)/.dev
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 
-bench: $(VENV)/.bench
-	@status=0; for name in scoring scaling memory single enso game searchers discovery budget simplify tuning; do $(BIN)/python benchmarks/$$name.py || status=1; done; exit $$status
+bench: $(VENV)/.bench $(VENV)/.dev
+	@status=0; for name in scoring scaling memory commands enso game searchers discovery budget simplify tuning; do $(BIN)/python benchmarks/$$name.py || status=1; done; exit $$status
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

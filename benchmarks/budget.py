@@ -43,6 +43,12 @@ def ours(truth, tables, starts, worker):
     return data.fit([truth.model] * len(starts), starts, DESCENT, RESOLUTION["law"])
 
 
+def numpy_law(world, truth):
+    names = [*(parameter.name for parameter in truth.program.params), *world.family.domain.names]
+    symbols = [sympy.Symbol(name, real=True) for name in names]
+    return sympy.lambdify(symbols, truth.program.to_sympy()[readout_names(world.family)[0]], cse=True)
+
+
 def scipy_loop(law, tables, starts):
     """MINPACK's Levenberg-Marquardt, on the law as NumPy code."""
     sse = []
@@ -58,9 +64,7 @@ def fits(worker):
     seconds, ratios = np.zeros(2), []
     for world in worlds:
         truth, tables, starts = workload(world, worker)
-        names = [*(parameter.name for parameter in truth.program.params), *world.family.domain.names]
-        symbols = [sympy.Symbol(name, real=True) for name in names]
-        law = sympy.lambdify(symbols, truth.program.to_sympy()[readout_names(world.family)[0]], cse=True)
+        law = numpy_law(world, truth)
         ours(truth, tables, [starts], worker)
         own, (found,) = timed(ours, truth, tables, [starts], worker)
         with np.errstate(all="ignore"):

@@ -4,7 +4,9 @@ import os
 import platform
 import subprocess
 import sys
+import tempfile
 import time
+from contextlib import nullcontext
 from importlib.metadata import version
 from pathlib import Path
 
@@ -34,20 +36,34 @@ def timed(function, *args, **options):
     return time.perf_counter() - began, result
 
 
-def run_command(*arguments, cache):
+def fastest(function, *, at_least=1, around=nullcontext):
+    """The least seconds of up to five runs within about a second, and an answer. Each run is inside `around()`."""
+    runs = []
+    while len(runs) < at_least or (len(runs) < 5 and sum(seconds for seconds, _ in runs) < 1):
+        if sympy := sys.modules.get("sympy"):
+            sympy.core.cache.clear_cache()  # or a repeat would only look its answer up
+        with around():
+            runs.append(timed(function))
+    return min(seconds for seconds, _ in runs), runs[0][1]
+
+
+def with_cache(cache):
+    return os.environ | {"JAX_COMPILATION_CACHE_DIR": str(cache)}
+
+
+def run_command(*arguments, cache, launcher=(COMMAND,)):
     """The seconds and the peak bytes of one `unsatz` command."""
-    began = time.perf_counter()
-    process = subprocess.Popen(
-        [COMMAND, *map(str, arguments)],
-        env=os.environ | {"JAX_COMPILATION_CACHE_DIR": str(cache)},
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise RuntimeError(f"unsatz {arguments[0]} exited with {process.returncode}")
-    return time.perf_counter() - began, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    with tempfile.TemporaryFile("w+") as errors:
+        began = time.perf_counter()
+        process = subprocess.Popen(
+            [*launcher, *map(str, arguments)], env=with_cache(cache), stdout=subprocess.DEVNULL, stderr=errors
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds, process.returncode = time.perf_counter() - began, os.waitstatus_to_exitcode(status)
+        if process.returncode:
+            errors.seek(0)
+            raise RuntimeError(f"unsatz {arguments[0]} exited with {process.returncode}: {errors.read()[-1000:]}")
+    return seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def target(name, figure, *, at_least=None, at_most=None):

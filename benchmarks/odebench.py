@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.integrate import solve_ivp
 
+import unsatz_jax as uz
+
 SYSTEMS = Path(__file__).resolve().parents[2] / "shared" / "data" / "odebench.json"
 CHAOTIC = (56, 60)
 TIMES = np.linspace(0, 10, 150)
@@ -53,3 +55,13 @@ def r_squared(predicted, truth):
     """Weighted by each variable's variance, as in ODEBench."""
     score = 1 - ((predicted - truth) ** 2).sum() / ((truth - truth.mean(axis=0)) ** 2).sum()
     return float(score) if np.isfinite(score) else -np.inf
+
+
+def predicted(found, truth):
+    """The R² of a result of `discover` on the test's run."""
+    names, at = list(found.columns), pd.DataFrame({"t": TIMES})
+    at.loc[0, names] = truth[0]
+    try:
+        return r_squared(uz.simulate(found.program, at)[names].to_numpy(), truth)
+    except uz.SimulationError:
+        return -np.inf
