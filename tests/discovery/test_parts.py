@@ -11,8 +11,9 @@ from unsatz_jax.discovery.baselines import canonical_form
 from unsatz_jax.discovery.design import disagreement, next_point
 from unsatz_jax.discovery.forms import free, rewritten, tidy, values_of
 from unsatz_jax.discovery.interface import Interface
+from unsatz_jax.discovery.smoothing import smoothed_path
 from unsatz_jax.discovery.subsets import best_subsets
-from unsatz_jax.discovery.tangent import Tangent, smoothed_path
+from unsatz_jax.discovery.tangent import Tangent
 from unsatz_jax.discovery.terms import Library, monomials
 from unsatz_jax.engine.schedule import Rows
 from unsatz_jax.language.expression import evaluate

@@ -12,8 +12,9 @@ from unsatz_jax.discovery.fitter import Fitter, trajectories
 from unsatz_jax.discovery.forms import FREE, args_of, free, is_a, number_of, places, slope_at, sum_of, tidy, values_of
 from unsatz_jax.discovery.interface import Interface
 from unsatz_jax.discovery.rounds import Search, with_form
+from unsatz_jax.discovery.smoothing import Path, smoothed_path
 from unsatz_jax.discovery.subsets import Subset, best_subsets, without_span
-from unsatz_jax.discovery.tangent import Path, Tangent, smoothed_path
+from unsatz_jax.discovery.tangent import Tangent
 from unsatz_jax.discovery.terms import Library, library_terms
 from unsatz_jax.engine.clock import clock
 from unsatz_jax.engine.schedule import Floats, Rows
