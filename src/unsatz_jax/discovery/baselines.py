@@ -12,6 +12,7 @@ from unsatz_jax.discovery.forms import (
     canonical,
     free,
     is_a,
+    joined,
     parameters,
     places,
     put,
@@ -128,7 +129,7 @@ class _Families:
         if isinstance(node, Call) and node.operator in ("add", "multiply"):
             rest = [*node.args]
             del rest[self.rng.integers(len(rest))]
-            options += [call(node.operator, *rest) if len(rest) > 1 else rest[0]] * 3
+            options += [joined(node.operator, rest)] * 3
         side = put(side, path, options[self.rng.integers(len(options))])
         taken = {*(v.name for v in (*program.params, *program.consts, *program.inputs)), *dict(sides(program))}
         names = (new for new in self.interface.parameter_names() if new not in taken)

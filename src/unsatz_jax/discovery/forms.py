@@ -29,6 +29,11 @@ def args_of(node: Expression, operator: str) -> tuple[Expression, ...]:
     return node.args if isinstance(node, Call) and node.operator == operator else (node,)
 
 
+def joined(operator: str, parts: list[Expression]) -> Expression:
+    """A sum or a product of any number of parts."""
+    return call(operator, *parts) if len(parts) > 1 else parts[0] if parts else float(operator == "multiply")
+
+
 def sides(program: Program, *, noise: bool = False) -> list[tuple[str, Expression]]:
     """Each definition and drift by its name, and perhaps after each drift its noises, by their increments."""
     found = [(definition.name, definition.expression) for definition in program.definitions]
@@ -141,5 +146,4 @@ def _gathered(operator: str, args: list[Expression]) -> Expression:
     if operator == "multiply" and 0.0 in numbers:
         return 0.0
     number = _merged(operator, [neutral, *numbers])
-    parts = [number] * (number != neutral) + rest
-    return call(operator, *parts) if len(parts) > 1 else parts[0] if parts else neutral
+    return joined(operator, [number] * (number != neutral) + rest)

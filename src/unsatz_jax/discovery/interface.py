@@ -5,13 +5,9 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
-from unsatz_jax.discovery.forms import is_a, parameters, refilled
+from unsatz_jax.discovery.forms import is_a, joined, parameters, refilled
 from unsatz_jax.language.expression import Call, Expression, call
 from unsatz_jax.language.program import Definition, Program, State, Variable
-
-
-def _product(factors: Sequence[Expression]) -> Expression:
-    return call("multiply", *factors) if len(factors) > 1 else factors[0] if factors else 1.0
 
 
 def _readable(node: Expression) -> Expression:
@@ -28,7 +24,8 @@ def _readable(node: Expression) -> Expression:
     quotients = [arg.args if isinstance(arg, Call) and is_a(arg, "divide") else (arg, 1.0) for arg in args]
     quotients[0] = (call("negate", args[0]), 1.0) if negative else quotients[0]
     above, below = ([part for part in side if part != 1.0] for side in zip(*quotients, strict=True))
-    product = call("divide", _product(above), _product(below)) if below else _product(above)
+    product = joined("multiply", above)
+    product = call("divide", product, joined("multiply", below)) if below else product
     return call("negate", product) if negative else product
 
 

@@ -6,6 +6,7 @@ from itertools import product
 from math import prod
 from typing import NamedTuple
 
+from unsatz_jax.discovery.forms import joined
 from unsatz_jax.engine.graph import Graph
 from unsatz_jax.enso.family import Family
 from unsatz_jax.errors import DataError
@@ -183,11 +184,6 @@ class Algebra:
             folded = [] if number == joined(opened.operator, []) else [number]
             return joined(opened.operator, [*folded, *(arg for arg in args if not isinstance(arg, float))])
         return call(opened.operator, *args)
-
-
-def joined(operator: str, parts: list[Expression]) -> Expression:
-    """A sum or a product of any number of parts."""
-    return call(operator, *parts) if len(parts) > 1 else parts[0] if parts else float(operator == "multiply")
 
 
 def _leaf(name: str, args: tuple[int, ...]) -> frozenset[str]:

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from unsatz_jax.data.files import PathLike, replacing, reporting
+from unsatz_jax.data.files import PathLike, reporting, write_text
 from unsatz_jax.enso.entrants import ModelLike, load_one
 from unsatz_jax.enso.translation import to_python
 from unsatz_jax.enso.variables import NAMES
@@ -29,6 +29,5 @@ def export(model: ModelLike, folder: PathLike) -> Path:
         for file in (folder / name for name in files if (folder / name).exists()):
             raise DataError(f"{file} exists. Export to another folder, or remove it.")
     for file_name, text in files.items():
-        with replacing(folder / file_name) as draft:
-            draft.write_text(text, encoding="utf-8")
+        write_text(folder / file_name, text)
     return folder

@@ -9,7 +9,7 @@ import numpy as np
 
 from unsatz_jax.analysis.options import check_seed
 from unsatz_jax.data.blocks import Code, Lines, as_html
-from unsatz_jax.data.files import PathLike, for_json, replacing
+from unsatz_jax.data.files import PathLike, for_json, write_text
 from unsatz_jax.data.journal import Journal
 from unsatz_jax.engine.schedule import Floats
 from unsatz_jax.enso.ablation import Progress, best, corners, front, passing, rivals, search
@@ -50,8 +50,7 @@ class Reduction:
         return not self.failures
 
     def save(self, path: PathLike) -> None:
-        with replacing(path) as draft:
-            draft.write_text(self.text, encoding="utf-8")
+        write_text(path, self.text)
 
     def to_dict(self) -> dict[str, Any]:
         stderr = self.grade.stderr

@@ -1,11 +1,11 @@
 """What a tuner is handed. It is a copy, cut from the observations here, so nothing else can reach a tuned model."""
 
-import hashlib
 from dataclasses import dataclass
 from typing import Literal, get_args
 
 import numpy as np
 
+from unsatz_jax.data.resuming import key_for
 from unsatz_jax.engine.runtime import engine_settings
 from unsatz_jax.engine.schedule import Floats, Integers
 from unsatz_jax.enso.events import peaks
@@ -41,7 +41,7 @@ class Material:
         return starts_among(np.flatnonzero(np.isfinite(self.indices).all(axis=1)))
 
     def fingerprint(self) -> str:
-        return hashlib.sha256(b"".join(a.tobytes() for a in vars(self).values() if a is not None)).hexdigest()
+        return key_for(*vars(self).values())
 
 
 def material_for(observations: Observations, track: Track, years: Integers | None = None) -> Material:

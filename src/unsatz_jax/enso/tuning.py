@@ -11,7 +11,7 @@ import numpy as np
 
 from unsatz_jax.analysis.options import check_seed
 from unsatz_jax.data.blocks import Code, Lines, as_html
-from unsatz_jax.data.files import PathLike, for_json, replacing
+from unsatz_jax.data.files import PathLike, for_json, write_text
 from unsatz_jax.data.journal import Journal
 from unsatz_jax.data.resuming import key_for
 from unsatz_jax.engine.schedule import Floats
@@ -65,8 +65,7 @@ class Tuned:
         return result
 
     def save(self, path: PathLike) -> None:
-        with replacing(path) as draft:
-            draft.write_text(self.text, encoding="utf-8")
+        write_text(path, self.text)
 
     def sentences(self) -> list[str]:
         unseen = [f"On the years that it did not see: {listed_scores(self.held_out)}."] if self.held_out else []
@@ -135,8 +134,8 @@ def _with_theta(program: Program, theta: Floats) -> Program:
 
 def _tunable(program: Program) -> Program:
     program = in_exam_order(program)
-    fixed = tuple(Variable(p.name, p.value) for p in program.params if p.name == SUBSTEPS or p.bounds[0] == p.bounds[1])
-    free = tuple(replace(p, per_experiment=False) for p in program.params if p.name not in {v.name for v in fixed})
+    fixed = tuple(Variable(p.name, p.value) for p in program.params if p.name == SUBSTEPS)
+    free = tuple(replace(p, per_experiment=False) for p in program.params if p.name != SUBSTEPS)
     program = replace(program, params=free, consts=program.consts + fixed)
     if not 0 < len(free) <= MAX_PARAMETERS:
         raise DataError(

@@ -172,7 +172,7 @@ class _Play:
             for _, program, _ in self._search_systems(self.seconds):
                 return str(program)
         elif len(case.observations) >= _LEAST_READINGS:
-            ranges: Any = {c.name: frozenset(c.values) if c.allowed_values else c.bounds for c in case.controls}
+            ranges = {control.name: control.extent for control in case.controls}
             for index, name in enumerate(case.readouts):
                 alone, ranked = Interface(case.names, (name,), {}), self._search_laws(index, self.seconds / len(forms))
                 sound = (c for c in ranked if undefined_point(alone.program(c.forms).settled(), ranges) is None)

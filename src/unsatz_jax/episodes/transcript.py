@@ -5,7 +5,6 @@ import math
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,7 +16,7 @@ from unsatz_jax.episodes.result import Result
 from unsatz_jax.episodes.terms import Terms
 from unsatz_jax.errors import DataError
 from unsatz_jax.worlds.card import Card, Record, first_problem
-from unsatz_jax.worlds.family import Family, Twin, World
+from unsatz_jax.worlds.family import Twin, World, family_from_json
 
 FORMAT = 1
 _AGREEMENT = 1e-5  # another processor or library version rounds differently
@@ -35,7 +34,7 @@ class _Start(Record):
 
     def episode(self) -> Episode:
         """Before its first action."""
-        return Episode(World(_family(self.card.model_dump_json()), self.twin), self.terms, int(self.seed))
+        return Episode(World(family_from_json(self.card.model_dump_json()), self.twin), self.terms, int(self.seed))
 
 
 def private_file(path: Path, text: str) -> None:
@@ -43,11 +42,6 @@ def private_file(path: Path, text: str) -> None:
     with replacing(path) as draft:
         draft.touch(0o600)
         draft.write_text(text, encoding="utf-8")
-
-
-@lru_cache(maxsize=256)
-def _family(card: str) -> Family:
-    return Family(Card.model_validate_json(card))
 
 
 def _alike(a: Any, b: Any) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
-from functools import lru_cache, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
@@ -13,7 +13,7 @@ from unsatz_jax.data.resuming import key_for, resumed
 from unsatz_jax.errors import DataError
 from unsatz_jax.worlds.card import LADDER, Calibration, Card, Settings, Verdict, first_problem
 from unsatz_jax.worlds.catalog import WorldsLike, load_worlds
-from unsatz_jax.worlds.family import Family, Twin, World
+from unsatz_jax.worlds.family import Twin, World, family_from_json
 from unsatz_jax.worlds.rates import Rate
 
 if TYPE_CHECKING:
@@ -160,15 +160,10 @@ def _on_cluster(job: _Job, settings: Settings, layout: "Layout") -> Budget:
     return on_idle_worker(partial(_measure, settings), job, layout)
 
 
-@lru_cache(maxsize=16)
-def _family(card: str) -> Family:
-    return Family(Card.model_validate_json(card))
-
-
 def _measure(settings: Settings, job: _Job, worker: "Worker") -> Budget:
     from unsatz_jax.worlds import curves, stochastic_curves
 
-    world, ladder = World(_family(job[0]), job[1]), settings.ladder
+    world, ladder = World(family_from_json(job[0]), job[1]), settings.ladder
     outcomes = (stochastic_curves if world.family.kind == "sde" else curves).measure_outcomes(world, settings, worker)
     passes, first = outcomes.passes.sum(axis=1).tolist(), outcomes.first.sum(axis=1).tolist()
     baselines, rivals = (

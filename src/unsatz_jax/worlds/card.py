@@ -93,6 +93,11 @@ class Control(Quantity):
     def bounds(self) -> tuple[float, float]:
         return (values := self.values)[0], values[-1]
 
+    @property
+    def extent(self) -> frozenset[float] | tuple[float, float]:
+        """A numeric control's set of values, or its range."""
+        return frozenset(self.values) if self.allowed_values else self.bounds
+
 
 class Readout(Quantity):
     resolution: Positive | None = None

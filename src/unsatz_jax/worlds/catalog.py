@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from unsatz_jax.data.files import PathLike, naming, read_text, replacing, reporting
+from unsatz_jax.data.files import PathLike, naming, read_text, reporting, write_text
 from unsatz_jax.errors import DataError
 from unsatz_jax.language.program import suggestion
 from unsatz_jax.worlds.card import Card, first_problem
@@ -45,8 +45,7 @@ def card_text(card: Card) -> str:
 
 
 def write_card(card: Card, path: PathLike) -> None:
-    with replacing(path) as draft:
-        draft.write_text(card_text(card), encoding="utf-8")
+    write_text(path, card_text(card))
 
 
 @cache

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unsatz_jax.discovery.baselines import Baseline, freed, generate_baselines
-from unsatz_jax.discovery.forms import rewritten
+from unsatz_jax.discovery.forms import rewritten, sides
 from unsatz_jax.discovery.interface import Interface
 from unsatz_jax.language.expression import Expression
 from unsatz_jax.language.program import Program, Variable
@@ -99,8 +99,7 @@ def cast_of(family: Family, rivals: int, seed: int) -> Cast:
         return baseline._replace(program=replace(law, params=own.params, states=drifts))
 
     def variables(program: Program) -> set[str]:
-        sides = [*(d.expression for d in program.definitions), *(s.drift for s in program.states)]
-        return program.uses(sides) & samples.keys()
+        return program.uses(side for _, side in sides(program)) & samples.keys()
 
     generic = []
     for kind in _GENERIC:

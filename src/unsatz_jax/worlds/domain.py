@@ -46,8 +46,7 @@ class Domain:
 
     @property
     def ranges(self) -> dict[str, Any]:
-        """Each control's range, or its set of values."""
-        return {c.name: frozenset(c.values) if c.allowed_values else c.bounds for c in self.controls}
+        return {control.name: control.extent for control in self.controls}
 
     def trials(self, points: Floats) -> Trials:
         return Trials.at_points(dict(zip(self.names, np.ascontiguousarray(points.T), strict=True)))

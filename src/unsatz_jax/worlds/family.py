@@ -1,7 +1,7 @@
 """A card made ready to play: its two laws, and what both worlds share."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal
 
 from unsatz_jax.data.blocks import Lines, as_html
@@ -93,6 +93,12 @@ class Family:
 
     def _repr_html_(self) -> str:
         return _on_display(self.card.name, self.card)
+
+
+@lru_cache(maxsize=256)
+def family_from_json(card: str) -> Family:
+    """One object for equal cards, so that they share what is cached on a family."""
+    return Family(Card.model_validate_json(card))
 
 
 @dataclass(frozen=True)

@@ -115,6 +115,12 @@ class HiddenTest:
     def spread(self) -> Floats:
         return self._reference[1]
 
+    @property
+    def sizes(self) -> Floats:
+        """Each readout's spread, or its level if it is constant."""
+        level = np.abs(self.truth[0]).mean(axis=-1)
+        return np.where(self.spread > 1e-12 * level, self.spread, level)
+
     @cached_property
     def tolerance(self) -> Floats:
         """a + r|y|"""

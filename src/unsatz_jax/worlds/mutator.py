@@ -5,9 +5,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from unsatz_jax.discovery.forms import sides
+from unsatz_jax.discovery.forms import joined, sides
 from unsatz_jax.engine.graph import Graph
-from unsatz_jax.language.expression import Call, Expression, call, names_in, replaced, walk
+from unsatz_jax.language.expression import Call, Expression, names_in, replaced, walk
 from unsatz_jax.language.operators import COMPARISONS
 from unsatz_jax.language.printing import expression_to_text
 from unsatz_jax.language.program import Program
@@ -172,5 +172,5 @@ class Mutator:
         assert isinstance(part.expression, Call)
         terms = list(part.expression.args)
         del terms[self.rng.integers(len(terms))]
-        after = expression_to_text(call("add", *terms) if len(terms) > 1 else terms[0])
+        after = expression_to_text(joined("add", terms))
         return part._replace(whole=False), after, f"{part.target} loses a term."

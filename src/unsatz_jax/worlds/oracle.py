@@ -113,9 +113,7 @@ def _sampling_times(times: Any, time: Time) -> list[float]:
 
 @lru_cache(maxsize=256)
 def _sizes(family: Family) -> list[float]:
-    test = HiddenTest.drawn(family.worlds[0], np.random.default_rng(0))
-    level = np.abs(test.truth[0]).mean(axis=-1)
-    sizes: list[float] = np.where(test.spread > 1e-12 * level, test.spread, level).tolist()
+    sizes: list[float] = HiddenTest.drawn(family.worlds[0], np.random.default_rng(0)).sizes.tolist()
     return sizes
 
 

@@ -42,8 +42,7 @@ class Replicas:
     def _scales(self) -> tuple[Floats, Floats]:
         """Each readout's spread, and the standard deviation of a reading about the data without noise."""
         test = HiddenTest.drawn(self.world, np.random.default_rng(0))
-        level = np.abs(test.truth[0]).mean(axis=-1)
-        spread = np.where(test.spread > 1e-12 * level, test.spread, np.where(level > 0, level, 1.0))
+        spread = np.where(test.sizes > 0, test.sizes, 1.0)
         return spread, np.hypot(self.errors, np.sqrt((test.truth[1:] ** 2).sum(axis=0).mean(axis=-1)))
 
     @cached_property

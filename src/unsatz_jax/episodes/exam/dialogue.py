@@ -9,7 +9,7 @@ from inspect_ai.model import ChatMessage, ChatMessageAssistant, ChatMessageSyste
 from inspect_ai.tool import ToolCallError
 from pydantic import TypeAdapter
 
-from unsatz_jax.data.files import decoding, read_text, replacing
+from unsatz_jax.data.files import decoding, read_text, write_text
 from unsatz_jax.episodes.exam.record import PhaseName, Turn
 
 _MESSAGES = TypeAdapter(list[ChatMessage])
@@ -42,10 +42,8 @@ class Dialogue:
 
     def save(self, seconds: float, phase: PhaseName) -> list[Turn]:
         """Returns the messages that are new."""
-        with replacing(self._path) as draft:
-            draft.write_text(
-                json.dumps([message.model_dump(exclude_none=True) for message in self.state.messages], default=str)
-            )
+        messages = [message.model_dump(exclude_none=True) for message in self.state.messages]
+        write_text(self._path, json.dumps(messages, default=str))
         new = [message for message in self.state.messages if message.id not in self._saved]
         self._saved |= {message.id for message in new}
         return [_turn(message, seconds, phase) for message in new]

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from unsatz_jax.analysis.options import private_seed
-from unsatz_jax.data.files import PathLike, naming
+from unsatz_jax.data.files import PathLike, naming, write_text
 from unsatz_jax.data.llm import Access, ModelLike
 from unsatz_jax.errors import DataError
 from unsatz_jax.locks import folder_lock, holding
@@ -18,7 +18,7 @@ from unsatz_jax.worlds.curation.journals import Journals
 from unsatz_jax.worlds.curation.ledger import Ledger
 from unsatz_jax.worlds.curation.outcomes import Curation
 from unsatz_jax.worlds.curation.papers import check_unseen, iso_date, papers_in
-from unsatz_jax.worlds.curation.steps import Case, Pilot, Progress, Steps, save
+from unsatz_jax.worlds.curation.steps import Case, Pilot, Progress, Steps
 
 DEFAULT_LIMIT = 100
 
@@ -63,7 +63,7 @@ def curate(
         steps.finish(steps.review(steps.extract(read)))
         usage = {role.name: role.usage for role in roles}
         result = Curation(str(folder), cutoff, [case.outcome() for case in cases], usage, steps.set_aside(cases))
-        save(folder / "outcomes.json", json.dumps(result.to_dict(), indent=2) + "\n")
+        write_text(folder / "outcomes.json", json.dumps(result.to_dict(), indent=2) + "\n")
     return result
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from unsatz_jax.analysis.options import private_seed
-from unsatz_jax.data.files import replacing, reporting
+from unsatz_jax.data.files import reporting, write_text
 from unsatz_jax.errors import DataError, UnsatzError
 from unsatz_jax.worlds.card import Card, Source
 from unsatz_jax.worlds.catalog import write_card
@@ -69,11 +69,6 @@ class Case:
         )
 
 
-def save(path: Path, text: str) -> None:
-    with replacing(path) as new:
-        new.write_text(text, encoding="utf-8")
-
-
 def _refuse(found: Iterable[str]) -> None:
     for problem in found:
         raise DataError(problem)
@@ -118,7 +113,7 @@ class Steps:
             if case.step == "packet" and (case.status or case.packet_path):
                 outages = outages + 1 if case.status == "outage" else 0
             if case.packet_path:
-                save(case.packet_path, packet.text)
+                write_text(case.packet_path, packet.text)
             self.progress(done, len(cases), "Reading papers")
         return read
 
