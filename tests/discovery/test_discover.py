@@ -100,6 +100,11 @@ def test_numbers_that_cannot_be_used_are_refused(columns, cause):
         uz.baselines(measured(lambda x, z: x).assign(**columns), inputs="x")
 
 
+def test_times_that_cannot_be_used_are_refused():
+    with pytest.raises(uz.DataError, match=r"t has values of size 9e\+200"):
+        uz.discover(pd.DataFrame({"t": 1e200 * np.arange(10), "y": np.arange(10)}))
+
+
 def test_a_repeated_header_is_not_passed_over():
     with pytest.raises(uz.DataError, match="two columns are named y"):
         uz.baselines(measured(lambda x, z: x)[["x", "z", "y", "y"]], inputs="x")

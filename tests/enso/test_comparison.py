@@ -50,3 +50,7 @@ def test_ties_are_shown_and_one_seed_gives_no_order(graded):
 def test_a_difference_needs_the_same_seeds(graded):
     with pytest.raises(DataError, match="same seeds"):
         enso.difference(graded("a", [0.1, 0.2]), graded("b", [0.1]))
+
+
+def test_no_grades_make_an_empty_table():
+    assert enso.to_frame([]).empty

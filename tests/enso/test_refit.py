@@ -172,3 +172,8 @@ def test_an_expansion_past_the_limits_is_refused_quickly(definitions):
     with pytest.raises(uz.DataError, match="past the limit"):
         enso.simplify(program, "twin")
     assert time.process_time() - began < 3
+
+
+def test_a_model_without_drift_keeps_the_variance_of_its_noise():
+    reducer = reducer_of(with_equations(**{name: f"3*dW_{name} + 4*dW_all" for name in NAMES}))
+    assert rates(reducer.without([Group("u", "further noises")]).text)["u", "dW_u"] == 5

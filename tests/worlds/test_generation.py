@@ -42,6 +42,11 @@ def test_the_public_part_is_the_bases_but_for_its_measured_budget(generated):
         assert each.card.public == base.card.public.model_copy(update={"budget": 32}) and each.original == base.law
 
 
+def test_generating_needs_a_base():
+    with pytest.raises(DataError, match="no families"):
+        worlds.generate(1, [])
+
+
 def test_a_base_that_cannot_be_separated_is_an_error():
     blunt = family(LINE, ("relative_tolerance = 0.1", "absolute_tolerances = { y = 1e6 }"))
     with pytest.raises(DataError, match="no mutation of line"):

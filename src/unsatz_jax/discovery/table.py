@@ -87,8 +87,7 @@ def _others(dataset: Dataset, read: Sequence[str]) -> list[str]:
     return [columns.time] if read and not others and columns.time and columns.time not in read else others
 
 
-def _values(dataset: Dataset, header: str) -> Floats:
-    values: Floats = dataset.values(header)
+def _moderate(header: str | None, values: Floats) -> Floats:
     if (size := np.abs(np.nan_to_num(values)).max()) and not 1 / _EXTREME < size < _EXTREME:
         raise DataError(f"{header} has values of size {size:.1g}. Give it in a unit that brings them nearer to 1.")
     return values
@@ -126,7 +125,7 @@ def read_task(
     if len(read) > MAX_INPUTS or len(explained) > MAX_TARGETS:
         raise DataError(f"the limits are {MAX_INPUTS} inputs and {MAX_TARGETS} columns to explain. Pass --targets.")
     named = _named(dataset, [*read, *explained], dynamic, near)
-    table = np.column_stack([_values(dataset, header) for header in named.values()])
+    table = np.column_stack([_moderate(header, dataset.values(header)) for header in named.values()])
     order = dataset.time_order if dynamic else np.flatnonzero(~np.isnan(table[:, : len(read)]).any(axis=1))
     feeds, measured = np.hsplit(table[order], [len(read)])
     for header, count in zip(explained, (~np.isnan(measured)).sum(axis=0), strict=True):
@@ -135,7 +134,7 @@ def read_task(
     if dynamic and dataset.has_repeated_times():
         _log.warning("Rows with the same time are taken as replicates. If they are separate runs, pass --by NAME.")
     run = dataset.run[order] if dynamic else np.zeros(len(order), np.intp)
-    times = dataset.times[order] if dynamic else np.zeros(len(order))
+    times = _moderate(columns.time, dataset.times[order]) if dynamic else np.zeros(len(order))
     rows = Rows(run, times - times[np.searchsorted(run, run)], feeds, measured, measured, 1.0 * ~np.isnan(measured))
     names, variables = list(named), _typical_states(measured) if dynamic else feeds
     samples = dict(zip(names, variables.T, strict=False))

@@ -90,4 +90,4 @@ def to_frame(grades: Sequence[Grade]) -> pd.DataFrame:
             row |= {f"{part}_stderr": stderr.get(part, np.nan) for part in PARTS} | {"rank": standing.rank}
         row |= {"message": " ".join(filter(None, (grade.message, *grade.flags)))}
         rows.append(row | {"observations": grade.observations.label})
-    return pd.DataFrame(rows).astype({"rank": "Int64"} if "rank" in rows[0] else {})
+    return pd.DataFrame(rows).astype({"rank": "Int64"} if any("rank" in row for row in rows) else {})

@@ -4,11 +4,12 @@ from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
+from unsatz_jax.discovery.forms import joined
 from unsatz_jax.engine.passage import Passage
 from unsatz_jax.engine.runtime import engine_settings
 from unsatz_jax.engine.schedule import Floats
 from unsatz_jax.engine.sde import solve_sde
-from unsatz_jax.enso.expansion import Polynomial, Term, joined
+from unsatz_jax.enso.expansion import Polynomial, Term
 from unsatz_jax.enso.family import Family
 from unsatz_jax.enso.protocol import STEPS_IN_A_MONTH
 from unsatz_jax.enso.term_groups import Anatomy, Kind
@@ -70,7 +71,8 @@ class Refit:
         roots = [graph.add(expression) for expression in expressions]
         for first in range(0, len(self._samples["t"]), _SAMPLES_AT_ONCE):
             some = {name: values[first : first + _SAMPLES_AT_ONCE] for name, values in self._samples.items()}
-            yield np.array([np.broadcast_to(x, some["t"].shape) for x in graph.evaluate(roots, some)], float)
+            rows = [np.broadcast_to(x, some["t"].shape) for x in graph.evaluate(roots, some)]
+            yield np.array(rows, float).reshape(len(roots), len(some["t"]))  # a model may have no drift at all
 
     def _mean_products(self, expressions: Sequence[Expression]) -> Floats:
         with np.errstate(all="ignore"):

@@ -17,7 +17,7 @@ from unsatz_jax.language.program import Program
 from unsatz_jax.worlds.card import DEFAULT_BUDGET, Card, Mutation, MutationKind
 from unsatz_jax.worlds.catalog import WorldsLike, choices
 from unsatz_jax.worlds.checking import leaks, paired_tests, separation, undefined, unit_problems
-from unsatz_jax.worlds.family import Family, World
+from unsatz_jax.worlds.family import Family, World, family_from_json
 from unsatz_jax.worlds.hidden_test import HiddenTest, euler_step, readout_names
 from unsatz_jax.worlds.mutation import apply_mutation
 from unsatz_jax.worlds.mutator import Mutator, Unsuitable
@@ -126,7 +126,9 @@ def base_cards(count: int, bases: WorldsLike) -> tuple[str, ...]:
     """As text, which is small to send to another process."""
     if not 1 <= count <= MAX_COUNT:
         raise DataError(f"the count is between 1 and {MAX_COUNT:,}, not {count}")
-    return tuple(choice[0].card.model_dump_json() for choice in choices(bases))
+    if not (cards := tuple(choice[0].card.model_dump_json() for choice in choices(bases))):
+        raise DataError("there are no families to start from")
+    return cards
 
 
 def fresh_cards(bases: tuple[str, ...], seed: int, numbers: range, processes: int) -> Iterator[Card]:
@@ -138,7 +140,7 @@ def fresh_cards(bases: tuple[str, ...], seed: int, numbers: range, processes: in
 
 @lru_cache(maxsize=256)
 def _base(card: str) -> _Base:
-    return _Base(Family(Card.model_validate_json(card)))
+    return _Base(family_from_json(card))
 
 
 def _generated(cards: tuple[str, ...], seed: int, number: int) -> Card:
