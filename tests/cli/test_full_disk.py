@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 from full_disk import room_for
 
 import unsatz_jax as uz
+from unsatz_jax.discovery.rounds import Search
 
 SCORE = "score all.jsonl points.csv --map y=height --out ranking.csv"
 
@@ -29,6 +31,23 @@ def test_score_keeps_what_it_saved_and_the_old_ranking_when_the_disk_fills(unsat
         progress=lambda done, _: counts.append(done),
     )
     assert 0 < saved <= counts[0] < 40 and Path("ranking.csv").read_text() == whole
+
+
+def test_discover_keeps_a_finished_search_and_the_old_program_when_the_disk_fills(unsatz, monkeypatch):
+    pd.DataFrame([(x, 2.5 * x, 7.5 * x) for x in range(1, 13)], columns=[*"xyz"]).to_csv("two.csv", index=False)
+    Path("law.uz").write_text("old")
+    line, searches = "discover two.csv --inputs x --seconds 1e-9 --out law.uz", []
+
+    def run(search, *args, real=Search.run, **options):
+        searches.append(*search.fitter.interface.targets)
+        with room_for(0) if searches == ["y", "z"] else nullcontext():
+            return real(search, *args, **options)
+
+    monkeypatch.setattr(Search, "run", run)
+    code, _, err = unsatz(line)
+    assert code == 2 and "cannot write law.uz.partial: File too large" in err and Path("law.uz").read_text() == "old"
+    assert unsatz(line)[0] == 0 and searches == ["y", "z", "z"] and not Path("law.uz.partial").exists()
+    assert uz.equivalent("law.uz", "input x; output y = 2.5*x; output z = 7.5*x").verdict == "equivalent"
 
 
 def test_a_full_disk_is_found_before_the_work(unsatz):

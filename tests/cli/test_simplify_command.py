@@ -3,6 +3,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from full_disk import room_for
 
 from unsatz_jax import enso
 from unsatz_jax.data.journal import Journal
@@ -47,6 +48,18 @@ def test_a_simplification_goes_on_from_its_journal_and_displays(tmp_path):
     assert "&lt;i&gt;" in html and "fails: skewness" in html and "dW_TC" in again.original._repr_html_()
 
 
+def test_a_full_disk_costs_no_finished_grade(unsatz, monkeypatch):
+    Path("decay.uz").write_text(DECAY)
+    whole = unsatz(line := "enso simplify decay.uz --obs twin --seeds 2 --out small.uz --json")[1]
+    with room_for(5000):
+        code, _, err = unsatz(line)
+    assert code == 2 and "cannot write small.uz.partial: File too large" in err
+    *lines, cut = Path("small.uz.partial").read_text().strip().split("\n")
+    kept, redone = {json.loads(text)["key"] for text in lines if text}, set()
+    monkeypatch.setattr(Journal, "add", lambda _, results: redone.update(results))
+    assert unsatz(line)[1] == whole and kept and cut and redone and not kept & redone
+
+
 def test_a_symmetric_model_has_no_mechanism_and_writes_nothing(unsatz):
     Path("decay.uz").write_text(DECAY)
     code, out, _ = unsatz("enso simplify decay.uz --obs twin --seeds 2 --out small.uz")
@@ -64,6 +77,7 @@ def test_a_symmetric_model_has_no_mechanism_and_writes_nothing(unsatz):
         ("reference --obs twin --seeds 1", 2, "--seeds is between 2"),
         ("reference --obs twin --seed -1", 2, "--seed is"),
         ("runaway.uz --obs twin --out runaway.uz", 2, "is an input"),
+        ("runaway.uz --obs twin --out line.uz/small.uz", 2, "cannot write"),
         ("runaway.uz --obs twin", 1, "infinite or undefined"),
     ],
 )
