@@ -174,3 +174,13 @@ assert all(jax.config.values[name] == value for name, value in before.items())
 assert jax.numpy.ones(1).dtype == "float32"
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_start_is_never_taken_for_an_experiments_fitted_value():
+    table = pd.DataFrame({"experiment": list("aabb"), "x": [1, 2, 1, 2], "y": [3, 6, 5, 10]})
+    result = uz.fit("input x; param k = 1 per experiment; output y = k*x", table)
+    later = pd.DataFrame({"x": [4]})
+    assert result.predict(later.assign(experiment="b"))["y"].tolist() == pytest.approx([20])
+    for unknown in (later, later.assign(experiment="c")):
+        with pytest.raises(uz.DataError, match=r"k is fitted for each experiment.*: a, b"):
+            result.predict(unknown)

@@ -34,6 +34,11 @@ def test_programs_as_windows_editors_name_them(tmp_path):
     assert [(entry.id, entry.source) for entry in load_entries(tmp_path / "b.uz.txt")] == [("b", "output y = 1")]
 
 
+def test_a_lone_program_is_a_list_of_one():
+    program = load_program("output y = 1")
+    assert [(entry.id, entry.source) for entry in load_entries(program)] == [("0", program)]
+
+
 def test_what_is_no_program_is_refused():
     with pytest.raises(DataError, match="its text or a file, not a list"):
         load_program(["output y = 1"])

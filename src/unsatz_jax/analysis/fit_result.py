@@ -8,6 +8,7 @@ import pandas as pd
 
 from unsatz_jax.analysis.simulate import simulate_dataset
 from unsatz_jax.analysis.statistics import Status
+from unsatz_jax.data.blocks import first_few
 from unsatz_jax.data.dataset import Dataset
 from unsatz_jax.data.files import for_json
 from unsatz_jax.data.tables import TableLike, load_table
@@ -77,6 +78,13 @@ class FitResult:
 
         rename = {name: column for name, column in columns.renamed.items() if column in table}
         new = Dataset(table, time=present(columns.time), by=present(columns.by), rename=rename, like=self.dataset)
+        # A declared value was only a start, and must not pass for a fitted one.
+        own = [p.name for p in program.params if p.per_experiment and p.name not in self.params]
+        if own and not set(new.run_names) <= set(self.dataset.run_names):
+            raise DataError(
+                f"{own[0]} is fitted for each {columns.by}, so the column {columns.by} must give each row one of: "
+                f"{first_few(self.dataset.run_names, 10)}."
+            )
         runs = ("", *new.run_names)
         params = {key: value for key, value in self.params.items() if key.partition("[")[2][:-1] in runs}
         return simulate_dataset(program, new, table, params)

@@ -18,7 +18,7 @@ from unsatz_jax.language.program import Program
 
 #: A parsed program, its text, or a file.
 ProgramLike = Program | PathLike
-ProgramsLike = PathLike | Mapping[str, Program | str] | Iterable[Program | str | Path | Mapping[str, object]]
+ProgramsLike = ProgramLike | Mapping[str, Program | str] | Iterable[Program | str | Path | Mapping[str, object]]
 
 _SUFFIX = re.compile(r"\.uz(\.txt)?$", re.IGNORECASE)  # Notepad adds .txt, and Explorer hides it
 _parsed = lru_cache(maxsize=16)(parse)  # for a loop over parameters or data
@@ -57,6 +57,8 @@ def load_entries(programs: ProgramsLike) -> list[Entry]:
     """Every candidate, in order. One that is damaged still gets an entry, so that it gets a row."""
     if isinstance(programs, Mapping):
         entries = [replace(_entry(source, ""), id=str(name)) for name, source in programs.items()]
+    elif isinstance(programs, Program):
+        entries = [Entry("0", programs)]
     elif isinstance(programs, str | os.PathLike):
         entries = _from_path(Path(programs))
     else:
