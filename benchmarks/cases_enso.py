@@ -23,6 +23,11 @@ from unsatz_jax.enso.sources import PAPER_FILES
 from unsatz_jax.episodes import exam
 
 RECHARGE = provider.ROOT / "examples" / "enso" / "recharge.uz"
+SPARSE = """dTC = (-0.12*TC + 0.5*u + 0.058*tau)*dt + 0.13*dW_C
+dTE = (-0.12*TE + 0.69*u + 0.08*tau)*dt + 0.19*dW_E
+dhW = (-0.15*hW - 3*TE)*dt + 2.5*dW_h
+du = (-0.37*u + 0.0031*hW)*dt + 0.1*dW_u
+dtau = (-0.48*tau + 0.65*TC)*dt + 1.6*max(1 + 0.2*TC, 0.2)*dW_tau"""
 TWIN = "--obs", "twin"
 
 
@@ -71,9 +76,9 @@ def tune(steps):
     return Case(command, partial(enso.tune, RECHARGE, "twin", steps=steps, out="out.uz"))
 
 
-def simplify(program, seeds):
-    command = ["enso", "simplify", program, *TWIN, "--seeds", seeds]
-    return Case(command, partial(enso.simplify, program, "twin", seeds=seeds))
+def simplify(seeds):
+    command = ["enso", "simplify", written("model.uz", SPARSE), *TWIN, "--seeds", seeds]
+    return Case(command, partial(enso.simplify, SPARSE, "twin", seeds=seeds))
 
 
 def fetch():
@@ -124,13 +129,13 @@ CASES = {
     "`enso forecast`, 10,000 members": partial(forecast, 10_000),
     "`enso tune` the recharge example, 2 steps": partial(tune, 2),
     "`enso tune` the recharge example, 20 steps": partial(tune, 20),
-    "`enso simplify` the recharge example, 2 seeds": partial(simplify, RECHARGE, 2),
-    "`enso simplify` the recharge example, 20 seeds": partial(simplify, RECHARGE, 20),
+    "`enso simplify` a model of 12 drift terms, 2 seeds": partial(simplify, 2),
+    "`enso simplify` a model of 12 drift terms, 20 seeds": partial(simplify, 20),
     "`enso fetch`, 5 stand-ins of 100 kB from this machine": fetch,
     "`enso indices`, 40 years of SST at 5°": partial(indices, 5.0),
     "`enso indices`, 40 years of SST at 0.5°": partial(indices, 0.5),
     "`enso exam` by a scripted model, 1 checkpoint": partial(sit, 1),
-    "`enso exam` by a scripted model, 30 checkpoints": partial(sit, 30),
+    "`enso exam` by a scripted model, 10 checkpoints": partial(sit, 10),
     "`enso regrade`, 1 checkpoint": partial(regrade, 1),
-    "`enso regrade`, 30 checkpoints": partial(regrade, 30),
+    "`enso regrade`, 10 checkpoints": partial(regrade, 10),
 }

@@ -5,7 +5,6 @@ from scipy.stats import gaussian_kde
 
 SCALES = np.array([7.5, 7.5, 150.0, 1.5, 5.0])[:, None]
 GRID = np.linspace(-4, 4.5, 120)
-OBSERVED_COUNTS = np.array([24, 14, 10, 4, 5, 24, 8])
 
 # The drift coefficients of the top agent model, in the order in which its program has them.
 TOP = np.array([
@@ -124,7 +123,7 @@ def statistics(monthly, obs, curves=curves, densities=densities):
             model = np.mean(each, axis=0)
             groups[i] += curve_score(model, observed, None if i else (model + observed) / 2) / 2
     counts = np.mean([event_counts(TC[k : k + 852], TE[k : k + 852]) for k in range(0, 29 * 852, 852)], axis=0)
-    events = np.exp(-0.5 * ((counts - OBSERVED_COUNTS) / (0.2 * OBSERVED_COUNTS)) ** 2).mean()
+    events = np.exp(-0.5 * ((counts - obs.counts) / (0.2 * np.array(obs.counts))) ** 2).mean()
     return np.array([*groups, events, diversity(TC, TE, obs, densities)])
 
 

@@ -2,7 +2,9 @@
 
 import atexit
 import os
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import chdir
 from functools import cache
 from multiprocessing import get_context
 from unittest.mock import patch
@@ -12,7 +14,8 @@ from harness import cores
 
 @cache
 def _pool():
-    with patch.dict(os.environ, OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", PYTHONWARNINGS="ignore"):
+    settings = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "PYTHONWARNINGS": "ignore"}
+    with patch.dict(os.environ, settings), chdir(tempfile.gettempdir()):  # they outlive a case's folder
         pool = get_context("spawn").Pool(cores())
     atexit.register(pool.terminate)
     return pool
