@@ -19,7 +19,7 @@ def span_of_years(text: str | None, option: str) -> tuple[int, int] | None:
     if text is None:
         return None
     if not (match := re.fullmatch(r"(\d{1,4})\s*[-–:,]\s*(\d{1,4})", text.strip())) or int(match[1]) > int(match[2]):
-        raise DataError(f"{option} takes the first and last year, such as 1981-2010, not {text!r}")
+        raise DataError(f"{option} takes the first year and then the last, such as 1981-2010, not {text!r}")
     return int(match[1]), int(match[2])
 
 
