@@ -74,7 +74,7 @@ def _turns(messages):
 
 @cache
 def power_law():
-    play = runpy.run_path(POWER_LAW)["play"]
+    play = runpy.run_path(str(POWER_LAW))["play"]
 
     def explained(briefing, history):
         action = play(briefing, history)
@@ -94,7 +94,7 @@ def judge():
 
 def curators():
     """An extractor and a reviewer, and a function that gives the made-up paper which they can read."""
-    made = runpy.run_path(ROOT / "tests" / "curation_fixtures.py")
+    made = runpy.run_path(str(ROOT / "tests" / "curation_fixtures.py"))
     extractor = model("extractor", lambda _: _saying(made["relation"]()))
     return extractor, model("reviewer", lambda messages: _saying(made["review"](messages[1]["content"]))), made["paper"]
 
