@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from unsatz_jax.engine.runtime import row, set_row
+from unsatz_jax.engine.runtime import as_one_kernel, compiled, row, set_row
 from unsatz_jax.engine.shelf import Kernel
 from unsatz_jax.language.expression import call
 from unsatz_jax.language.program import Definition, Observation, Program
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _REACH = 3**0.5  # in standard deviations; it gives a Gaussian's fourth moment
 _ROUNDING = 1e-12  # of a variance
+_LIGHT_STEP = 4096  # states³ × parameters × lanes
 
 Belief = tuple[Array, Array]  # a mean, [state, lane], and a covariance, [state, state, lane]
 
@@ -165,9 +166,29 @@ class Filter:
         return belief, jnp.stack(surprises, axis=1), jnp.stack([expected, noise + (linear**2).sum(axis=1)])
 
 
+def evidence(kalman: Filter, theta: Any, lanes: Lanes) -> Evidence:
+    """`theta` is [parameter, lane].
+
+    A light step is mostly scheduling, which one kernel saves. A heavy one is mostly sums, which it does slowly.
+    """
+    if len(kalman.program.states) ** 3 * theta.size > _LIGHT_STEP:
+        return _scheduled(kalman, theta, lanes)
+    with jax.default_device("cpu"):
+        return _in_one_kernel(kalman, theta, lanes)
+
+
+@partial(compiled, statics=1)
+def _in_one_kernel(kalman: Filter, theta: Array, lanes: Lanes) -> Evidence:
+    return as_one_kernel(partial(_filtered, kalman), theta, lanes)
+
+
 @partial(Kernel, statics=1)
-def evidence(kalman: Filter, theta: Array, lanes: Lanes) -> Evidence:
-    """`theta` is [parameter, lane]. A belief travels with its derivatives, so steps cost no memory."""
+def _scheduled(kalman: Filter, theta: Array, lanes: Lanes) -> Evidence:
+    return _filtered(kalman, theta, lanes)
+
+
+def _filtered(kalman: Filter, theta: Array, lanes: Lanes) -> Evidence:
+    """A belief travels with its derivatives, so steps cost no memory."""
     count, width = theta.shape
     directions = jnp.broadcast_to(jnp.eye(count)[..., None], (count, count, width))
 

@@ -63,6 +63,11 @@ def _result(operator: str, k: Sequence[Any], r: Sequence[Array], noise: Callable
     return jnp.broadcast_to(result, r[0].shape)
 
 
+def narrow_width(structure: Structure) -> int:
+    """The least of a few widths at which `Interpreted` can read a structure's coefficients."""
+    return round_up(len(structure.plain) + _MOST_SLOTS, (32,), growth=4)
+
+
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Unrolled:
@@ -126,9 +131,9 @@ class Interpreted:
     def sizes(self) -> tuple[int, ...]:
         return self.code.shape[-2], self.registers, self.operations
 
-    def padded(self, table: Floats) -> Floats:
-        """A table of coefficients at this kernel's width."""
-        wide = np.zeros((*table.shape[:-1], _SLOTS_PER_LINE * self.code.shape[-2] + _MOST_SLOTS))
+    def padded(self, table: Floats, width: int = 0) -> Floats:
+        """A table of coefficients, by default at a width that serves every structure of this kernel."""
+        wide = np.zeros((*table.shape[:-1], width or _SLOTS_PER_LINE * self.code.shape[-2] + _MOST_SLOTS))
         wide[..., : table.shape[-1]] = table
         return wide
 

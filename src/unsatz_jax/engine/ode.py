@@ -87,7 +87,7 @@ def _solve_explicitly(course: Course, rtol: float, max_steps: int) -> tuple[Floa
     states = np.zeros((len(knots.times), *course.first_states.shape))
     for run, count in enumerate(course.schedule.counts):
         ends = np.append(np.flatnonzero(knots.breaks[1 : count - 1]) + 1, count - 1)
-        leg_ends = ends[np.searchsorted(ends, np.arange(len(knots.times)), side="right").clip(max=len(ends) - 1)]
+        leg_ends = np.repeat(ends, np.diff([0, *ends[:-1], len(knots.times)]))
         limits = (float(rtol), course.longest_step, max_steps)
         arguments = (
             knots.times[:, run],

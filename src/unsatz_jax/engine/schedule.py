@@ -94,17 +94,17 @@ def schedule_runs(rows: Rows, feeds: int, jumps: int, t0: float | None, switches
     time = np.concatenate([begin, rows.time, np.asarray(switches)[which]])
     order = np.lexsort((time, run))
     knot = np.empty_like(order)
-    knot[order] = np.arange(len(order)) - np.searchsorted(run[order], run[order])
+    knot[order] = np.arange(len(order)) - np.searchsorted(run[order], np.arange(rows.runs))[run[order]]
     row_knot = knot[rows.runs : rows.runs + len(rows.run)]
 
     knots = _spread(rows, row_knot, rows.run, feeds, int(knot.max()) + 1)
     times = np.full(knots.times.shape, -np.inf)
     times[knot, run] = time
-    source = np.tile(first, (len(times), 1))
-    source[row_knot, rows.run] = np.arange(len(rows.run))
-    inputs = rows.feeds.shape[1] - jumps
-    fed = np.array(knots.feeds)
-    fed[:, :inputs] = rows.feeds[np.maximum.accumulate(source), :inputs].transpose(0, 2, 1)
+    fed, inputs = np.asarray(knots.feeds), rows.feeds.shape[1] - jumps
+    if inputs:
+        source = np.tile(first, (len(times), 1))
+        source[row_knot, rows.run] = np.arange(len(rows.run))
+        fed[:, :inputs] = rows.feeds[np.maximum.accumulate(source), :inputs].transpose(0, 2, 1)
     breaks = (fed != np.roll(fed, 1, axis=0)).any(axis=(1, 2)) | fed[:, inputs:].any(axis=(1, 2))
     breaks[0] = breaks[knot[rows.runs + len(rows.run) :]] = True
     knots = knots._replace(times=np.maximum.accumulate(times), feeds=fed, breaks=breaks)

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from unsatz_jax.engine.movers import Interpreted, Mover
+from unsatz_jax.engine.movers import Interpreted, Mover, narrow_width
 from unsatz_jax.engine.noise import Normals, draws_at, lanes_for
 from unsatz_jax.engine.passage import Passage
 from unsatz_jax.engine.runtime import Layout, launch, row, set_row
@@ -18,7 +18,7 @@ from unsatz_jax.engine.scheme import lower_to_scheme
 from unsatz_jax.engine.tape import round_up
 from unsatz_jax.engine.timeline import Stretch, Timeline
 
-_FLOATS_AT_ONCE, _SHARED_FLOATS_AT_ONCE, _STEPS_AT_ONCE = 2**16, 2**19, 512
+_FLOATS_AT_ONCE, _SHARED_FLOATS_AT_ONCE, _STEPS_AT_ONCE = 2**16, 2**19, (512, 4096)
 
 
 class _Design(NamedTuple):
@@ -48,7 +48,9 @@ def solve_sde(runs: Sequence[Passage], paths: int, step: float, rng: np.random.G
     mover = Interpreted.of(scheme.structure)
     draws, rows = len(program.increments) * paths, round_up(count)
     at_once = _FLOATS_AT_ONCE if sets == 1 else _SHARED_FLOATS_AT_ONCE
-    capacity, legs = np.clip([at_once // lanes, _FLOATS_AT_ONCE // (lanes * rows)], 1, _STEPS_AT_ONCE).tolist()
+    most = _STEPS_AT_ONCE[int(max(np.ptp(run.times) for run in runs) > _STEPS_AT_ONCE[1] * step)]
+    # A stretch ends with its block of noise, so room for more saves a short call after each.
+    capacity, legs = np.clip([2 * at_once // lanes, _FLOATS_AT_ONCE // (lanes * rows)], 1, most).tolist()
     size = max(at_once, draws)
     # A power of two, so that programs with different numbers of increments share a kernel.
     read = Normals(rng, size, 1 << (draws + lanes).bit_length()).reader()
@@ -74,7 +76,7 @@ def solve_sde(runs: Sequence[Passage], paths: int, step: float, rng: np.random.G
             orders = {k: order(runs[i], stretch) for k, (i, stretch) in due.items()}
             idle = next(iter(orders.values()))._replace(count=np.int32(0), departs=np.False_)
             items = _Order(*map(np.array, zip(*(orders.get(k, idle) for k in range(sets)), strict=True)))
-            items = items._replace(table=mover.padded(items.table))
+            items = items._replace(table=mover.padded(items.table, narrow_width(scheme.structure)))
             y, ends = launch(_walk, _Design(legs), (mover, np.intp(paths)), (items, y), sets, read(block))
             yield due, ends
             pending = [next(groups[k], None) if k in due else own for k, own in enumerate(pending)]

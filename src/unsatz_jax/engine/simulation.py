@@ -53,10 +53,10 @@ def simulate_rows(
             y = at_knots[schedule.knot, :, schedule.column].transpose(1, 0, 2)
             if sets == 1:
                 _check_finite(y, rows.time)
-        per_row = (params[:, rows.run], _padded(list(rows.feeds.T), shape.feeds, len(rows.run)), rows.time)
         lanes = y.shape[1] * y.shape[2]
         outputs = np.empty((0, lanes))
         if program.outputs:
+            per_row = (params[:, rows.run], _padded(list(rows.feeds.T), shape.feeds, len(rows.run)), rows.time)
             repeated = (np.repeat(array, y.shape[2], axis=-1) for array in per_row)
             outputs = read_out(lowered, *repeated, _padded(list(y.reshape(-1, lanes)), shape.states, lanes))  # type: ignore[call-arg]
     return np.concatenate([y[: len(program.states)], outputs.reshape(len(outputs), *y.shape[1:])])
@@ -67,8 +67,8 @@ def _padded(rows: list[Floats], count: int, width: int) -> Floats:
 
 
 def _check_finite(y: Floats, time: Floats) -> None:
-    broken = np.asarray(~np.isfinite(y).all(axis=0))
-    if broken.any():
+    if not np.isfinite(y).all():
+        broken = np.asarray(~np.isfinite(y).all(axis=0))
         raise SimulationError(
             f"{broken.any(axis=0).sum()} of {y.shape[2]} path(s) became infinite or undefined, the first by "
             f"t = {time[broken.any(axis=1)].min():.6g}. Pass a smaller --dt, or bound a state: state x in [0, inf]."
