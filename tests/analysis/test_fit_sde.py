@@ -6,6 +6,7 @@ from scipy.optimize import minimize
 from scipy.stats import multivariate_normal
 
 import unsatz_jax as uz
+from unsatz_jax.language.operators import FUNCTIONS, OPERATORS
 
 RELAXING = "param k, level, sigma; dx = k*(level - x)*dt + sigma*dW_x"
 
@@ -70,6 +71,18 @@ def test_a_double_well_with_noise_that_depends_on_the_state():
     t, (x,) = stepped(lambda x: x - 1.5 * x**3, lambda x: 0.6 * np.sqrt(1 + 0.8 * x**2), [1], 4000, 0.1, pieces=20)
     text = "param a, b, sigma; param c in [0, 9]; dx = (a*x - b*x^3)*dt + sigma*sqrt(1 + c*x^2)*dW_x"
     assert_recovers(uz.fit(text, pd.DataFrame({"t": t, "x": x})), {"a": 1, "b": 1.5, "sigma": 0.6, "c": 0.8})
+
+
+def test_the_filter_computes_every_function_as_python_does():
+    functions = [name for name, operator in OPERATORS.items() if name in FUNCTIONS and operator.arity == 1]
+    shifts = {name: 1.0 * (name == "acosh") for name in functions}
+    x = np.random.default_rng(0).uniform(0.2, 0.8, 40)
+    drift = [sum(OPERATORS[name].real(value + shift) for name, shift in shifts.items()) for value in x[:-1]]
+    terms = " + ".join(f"{name}(x + {shift})" for name, shift in shifts.items())
+    result = uz.fit(f"param a, s; dx = a*({terms})*dt + s*dW_x", pd.DataFrame({"t": range(40), "x": x}), dt=1, starts=2)
+    (slope,), (squares,), *_ = np.linalg.lstsq(np.array(drift)[:, None], np.diff(x))
+    assert result.nll == pytest.approx(39 * (np.log(2 * np.pi * squares / 39) + 1) / 2, abs=1e-4)
+    assert result.params["a"] == pytest.approx(slope, rel=1e-2)
 
 
 def test_a_hidden_state_is_inferred():

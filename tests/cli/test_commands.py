@@ -85,7 +85,7 @@ def test_columns_that_are_not_compared_are_named(unsatz, command):
         ("simulate line.uz --at points.csv --set a=1,b=2 --out line.xlsx", "written as .csv"),
         ("enso tune top-agent --hold-out 2014-2008", "--hold-out takes the first year and then the last"),
         ("fit line.uz examples", "cannot read examples"),
-        ("fit line.uz points.csv --map y=height --plot fit.xyz", "cannot write fit.xyz"),
+        ("fit absent.uz points.csv --plot fit.xyz", "cannot write fit.xyz"),
         ("simulate line.uz --at points.csv --set a=one", "takes numbers"),
         ("simulate line.uz --at points.csv --out points.csv", "is an input"),
         ("score points.csv points.csv", "not JSON Lines"),

@@ -23,8 +23,9 @@ def test_a_printed_program_fits_its_own_table_under_headers_of_two_lines(unsatz)
     assert code == 0 and uz.fit(uz.parse(out[out.index("# Chosen") :]), "fall.csv").sse == pytest.approx(0, abs=1e-20)
 
 
-def test_a_rate_found_on_dates_is_per_day(unsatz):
+def test_a_rate_found_on_dates_is_per_day(unsatz, caplog):
     rows = [f"{day:02}.03.2024,{10 * math.exp(-0.1 * day)}" for day in range(1, 32)]
     Path("decay.csv").write_text("\n".join(["Date,x", *rows]))
     assert unsatz("discover decay.csv --seconds 300 --out decay.uz")[0] == 0
+    assert "Time is in days since 2024-03-01." in caplog.text
     assert uz.equivalent("decay.uz", "x' = -0.1*x", tolerance=1e-6).same_form

@@ -141,6 +141,13 @@ def test_one_id_cannot_stand_for_two_models(tmp_path):
     assert [grade.model for grade in enso.grade_many([path, path], "twin")] == ["a", "a"]
 
 
+def test_a_folder_gives_its_programs_however_an_editor_named_them(tmp_path):
+    for name in ("a.uz", "b.uz.txt", "C.UZ", "notes.txt"):
+        (tmp_path / name).write_text("not a program")
+    graded = {grade.model for grade in enso.grade_many(tmp_path, "twin")}
+    assert graded == {str(tmp_path / name) for name in ("a.uz", "b.uz.txt", "C.UZ")}
+
+
 def test_the_smoother_keeps_each_models_hidden_state_within_its_bounds():
     decadal = "state I in [0, {0}]; I(0) = 0.5; dI = (0.5 - I)/60*dt + 0.1*sqrt(I*({0} - I))*dW_I"
     models = [LINEAR.replace("-0.5*tau", "I - 0.5*tau") + decadal.format(high) for high in (2, 1)]

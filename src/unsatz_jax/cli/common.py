@@ -78,6 +78,14 @@ def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None
                 raise DataError(f"{output} is an input of this command. Write the result to another file.")
 
 
+def check_plot(plot: Path | None) -> None:
+    if plot and plot.suffix:
+        from matplotlib.backend_bases import FigureCanvasBase
+
+        if plot.suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
+            raise DataError(f"cannot write {plot}: end a figure's name in .png, .svg or .pdf")
+
+
 def use_compilation_cache(*, gpu: bool = True) -> None:
     """Keep compiled kernels on disk, and start a GPU only if it may serve. JAX's own variables come first."""
     from platformdirs import user_cache_path

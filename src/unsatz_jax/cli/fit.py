@@ -20,6 +20,7 @@ from unsatz_jax.cli.common import (
     Time,
     Weights,
     check_outputs,
+    check_plot,
     pairs,
     print_json,
     use_compilation_cache,
@@ -44,6 +45,7 @@ def fit(
 ) -> None:
     """Fit a program's parameters to a table."""
     check_outputs([plot], [program, data])
+    check_plot(plot)
     use_compilation_cache()
     from unsatz_jax.analysis.fit import fit, fit_each
 

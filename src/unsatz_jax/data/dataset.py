@@ -112,6 +112,13 @@ class Dataset:
         origins = pd.to_datetime([self.origins[name] for name in self.run_names], utc=True)
         return np.asarray((pd.DatetimeIndex(self.dates) - origins[self.run]) / pd.Timedelta(days=1), float)
 
+    @property
+    def date_note(self) -> str:
+        """How a table of dates was read."""
+        first = self.origins[self.run_names[0]].isoformat(" ").removesuffix("+00:00").removesuffix(" 00:00:00")
+        since = first if len(self.run_names) == 1 else f"the first date of each {self.columns.by}"
+        return f"Time is in days since {since}."
+
     def notes(self, programs: Sequence[Program], compared: Collection[str]) -> list[str]:
         """How dates were read, and each column that might have been meant for comparison and is not compared."""
         columns, notes = self.columns, []
@@ -121,9 +128,7 @@ class Dataset:
         named = {column for _, own in found for column in own.values()}
         with suppress(DataError):  # the programs that need the time say what is wrong with it
             if (columns.time in read or any(program.states for program in kinds)) and self.origins:
-                first = self.origins[self.run_names[0]].isoformat(" ").removesuffix("+00:00").removesuffix(" 00:00:00")
-                since = first if len(self.run_names) == 1 else f"the first date of each {columns.by}"
-                notes.append(f"Time is in days since {since}.")
+                notes.append(self.date_note)
         used = {*compared, *read, columns.time, columns.by, columns.weights}
         unused = [c for c in columns.headers if c not in used and (c in named or self.varies(c))]
         unused += [

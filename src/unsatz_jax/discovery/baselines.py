@@ -12,7 +12,6 @@ from unsatz_jax.discovery.forms import (
     canonical,
     free,
     is_a,
-    joined,
     parameters,
     places,
     put,
@@ -25,7 +24,7 @@ from unsatz_jax.discovery.forms import (
 from unsatz_jax.discovery.interface import Interface
 from unsatz_jax.discovery.terms import Library, library_terms, monomials
 from unsatz_jax.errors import DataError
-from unsatz_jax.language.expression import Call, Expression, call
+from unsatz_jax.language.expression import Call, Expression, call, joined
 from unsatz_jax.language.operators import COMPARISONS
 from unsatz_jax.language.program import Program, Variable
 

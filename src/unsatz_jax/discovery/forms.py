@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from unsatz_jax.engine.graph import apply_to_arrays
-from unsatz_jax.language.expression import Call, Expression, apply_to_floats, call, walk
+from unsatz_jax.language.expression import Call, Expression, apply_to_floats, call, joined, walk
 from unsatz_jax.language.operators import COMPARISONS, OPERATORS
 from unsatz_jax.language.program import Program
 
@@ -27,11 +27,6 @@ def is_a(node: Expression, *operators: str) -> bool:
 def args_of(node: Expression, operator: str) -> tuple[Expression, ...]:
     """A sum's terms or a product's factors. Any other node is its own only one."""
     return node.args if isinstance(node, Call) and node.operator == operator else (node,)
-
-
-def joined(operator: str, parts: list[Expression]) -> Expression:
-    """A sum or a product of any number of parts."""
-    return call(operator, *parts) if len(parts) > 1 else parts[0] if parts else float(operator == "multiply")
 
 
 def sides(program: Program, *, noise: bool = False) -> list[tuple[str, Expression]]:

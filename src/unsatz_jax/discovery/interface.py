@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
-from unsatz_jax.discovery.forms import is_a, joined, parameters, refilled
-from unsatz_jax.language.expression import Call, Expression, call
+from unsatz_jax.discovery.forms import is_a, parameters, refilled
+from unsatz_jax.language.expression import Call, Expression, call, joined
 from unsatz_jax.language.program import Definition, Program, State, Variable
 
 

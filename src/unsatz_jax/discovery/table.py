@@ -131,6 +131,8 @@ def read_task(
     for header, count in zip(explained, (~np.isnan(measured)).sum(axis=0), strict=True):
         if count < _LEAST_ROWS:
             raise DataError(f"{header} needs at least {_LEAST_ROWS} rows with all their values, and has {count}")
+    if (dynamic or columns.time in named.values()) and dataset.origins:
+        _log.warning(dataset.date_note)
     if dynamic and dataset.has_repeated_times():
         _log.warning("Rows with the same time are taken as replicates. If they are separate runs, pass --by NAME.")
     run = dataset.run[order] if dynamic else np.zeros(len(order), np.intp)

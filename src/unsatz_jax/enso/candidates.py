@@ -6,13 +6,12 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from unsatz_jax.discovery.forms import joined
 from unsatz_jax.enso.admission import SUBSTEPS
 from unsatz_jax.enso.expansion import Monomial, Polynomial
 from unsatz_jax.enso.refit import Noise, Refit
 from unsatz_jax.enso.term_groups import Anatomy, Group
 from unsatz_jax.enso.variables import NAMES
-from unsatz_jax.language.expression import Call, Expression, call
+from unsatz_jax.language.expression import Call, Expression, call, joined
 from unsatz_jax.language.program import Program, State, Variable
 
 _COLUMNS = 120

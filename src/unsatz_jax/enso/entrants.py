@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from unsatz_jax.data.files import PathLike, reporting
-from unsatz_jax.data.programs import Entry, load_entries
+from unsatz_jax.data.programs import Entry, load_entries, program_files
 from unsatz_jax.data.tables import TableLike, labels, load_table, numbers, place
 from unsatz_jax.engine.schedule import Floats
 from unsatz_jax.enso.builtin import builtin_names, show
@@ -101,7 +101,7 @@ def _sources(model: ModelLike, default_name: str) -> list[tuple[str, Entry | Pat
             if path.suffix.lower() in (".jsonl", ".json", ".ndjson"):
                 return [(entry.id, entry) for entry in load_entries(path)]
             return [(str(path), load_entries([path])[0])]
-        files = [file for file in sorted(path.iterdir()) if file.suffix.lower() == ".uz" and file.name[0] != "."]
+        files, _ = program_files(path)
         found: list[tuple[str, Entry | Path]] = [(str(file), load_entries([file])[0]) for file in files]
         found += [(str(file.parent), file.parent) for file in sorted(path.glob("*/model.py"))]
     if not found:

@@ -6,11 +6,10 @@ from itertools import product
 from math import prod
 from typing import NamedTuple
 
-from unsatz_jax.discovery.forms import joined
 from unsatz_jax.engine.graph import Graph
 from unsatz_jax.enso.family import Family
 from unsatz_jax.errors import DataError
-from unsatz_jax.language.expression import Call, Expression, call
+from unsatz_jax.language.expression import Call, Expression, call, joined
 from unsatz_jax.language.limits import MAX_DEPTH, MAX_NODES
 
 MAX_TERMS = 1000

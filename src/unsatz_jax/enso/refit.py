@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
-from unsatz_jax.discovery.forms import joined
 from unsatz_jax.engine.passage import Passage
 from unsatz_jax.engine.runtime import engine_settings
 from unsatz_jax.engine.schedule import Floats
@@ -14,7 +13,7 @@ from unsatz_jax.enso.family import Family
 from unsatz_jax.enso.protocol import STEPS_IN_A_MONTH
 from unsatz_jax.enso.term_groups import Anatomy, Kind
 from unsatz_jax.errors import SimulationError
-from unsatz_jax.language.expression import Expression
+from unsatz_jax.language.expression import Expression, joined
 from unsatz_jax.language.program import State
 
 YEARS = 20_000

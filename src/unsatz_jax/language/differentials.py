@@ -1,6 +1,6 @@
 """Splitting the right side of `dX = …` into its drift and its noise coefficients."""
 
-from unsatz_jax.language.expression import Call, Expression, call, names_in, walk
+from unsatz_jax.language.expression import Call, Expression, call, joined, names_in, walk
 from unsatz_jax.language.limits import MAX_NODES
 
 
@@ -28,7 +28,7 @@ def coefficients(expression: Expression) -> dict[str, Expression]:
         for arg in args:
             for name, coefficient in coefficients(arg).items():
                 terms.setdefault(name, []).append(coefficient)
-        return {name: _joined("add", parts) for name, parts in terms.items()}
+        return {name: joined("add", parts) for name, parts in terms.items()}
     carriers = [i for i, arg in enumerate(args) if has_differential(arg)]
     if operator == "multiply" and len(carriers) == 1:
         (i,) = carriers
@@ -36,7 +36,7 @@ def coefficients(expression: Expression) -> dict[str, Expression]:
         if len(inside) * sum(1 for arg in args[:i] + args[i + 1 :] for _ in walk(arg)) > MAX_NODES:
             raise NotLinear(f"multiplying out the increments passes the limit of {MAX_NODES:,} nodes")
         return {
-            name: _joined("multiply", [*args[:i], *([] if inner == 1.0 else [inner]), *args[i + 1 :]])
+            name: joined("multiply", [*args[:i], *([] if inner == 1.0 else [inner]), *args[i + 1 :]])
             for name, inner in inside.items()
         }
     if operator in ("negate", "divide") and carriers == [0]:
@@ -45,7 +45,3 @@ def coefficients(expression: Expression) -> dict[str, Expression]:
         "it must be linear in dt and the increments, as in dx = f*dt + g*dW_x. "
         "An increment already has the size sqrt(dt)."
     )
-
-
-def _joined(operator: str, parts: list[Expression]) -> Expression:
-    return call(operator, *parts) if len(parts) > 1 else parts[0]

@@ -37,6 +37,11 @@ def call(operator: str, *args: Expression) -> Expression:
     return Call(operator, args, 1 + max([arg.depth for arg in args if isinstance(arg, Call)], default=0))
 
 
+def joined(operator: str, parts: list[Expression]) -> Expression:
+    """A sum or a product of any number of parts."""
+    return call(operator, *parts) if len(parts) > 1 else parts[0] if parts else float(operator == "multiply")
+
+
 def walk(expression: Expression) -> Iterator[Expression]:
     """Every node, parents first and then left to right."""
     pending = [expression]

@@ -115,7 +115,7 @@ _TABLE = (
     Operator("floor", 1, math.floor, "lax.floor", _named("floor"), units=_SAME),
     Operator("ceil", 1, math.ceil, "lax.ceil", _named("ceiling"), units=_SAME),
     Operator("round", 1, round, "numpy.rint", _round_to_even, units=_SAME),
-    Operator("sign", 1, lambda x: (x > 0) - (x < 0), "lax.sign", _named("sign"), units=_RATIO),
+    Operator("sign", 1, lambda x: float(x > 0) - (x < 0), "lax.sign", _named("sign"), units=_RATIO),
     Operator("step", 1, lambda x: x > 0, None, lambda s, x: s.Heaviside(x, 0, evaluate=False), units=_RATIO),
     Operator("where", 3, lambda c, a, b: a if c else b, "numpy.where",
              _choice, lambda c, a, b: c == c,

@@ -41,7 +41,7 @@ def check_units(program: Program, statements: list[Statement]) -> None:
     for statement in statements:
         if statement.unit is not None:
             try:
-                units[statement.name] = _read_unit(statement.unit)
+                units[statement.name] = read_unit(statement.unit)
             except Fault as fault:
                 raise Fault(fault.reason, statement.offset) from None
     checker = _UnitChecker(units, program)
@@ -69,10 +69,10 @@ def unit_reader(program: Program) -> Callable[[Expression], str | None]:
     """For a checked program, a function that gives an expression's unit where the declarations decide it."""
     named = [(v.name, v.unit) for group in (program.params, program.consts, program.inputs) for v in group]
     named += [(state.name, state.unit) for state in program.states] + [("t", program.time_unit)]
-    checker = _UnitChecker({name: _read_unit(unit) for name, unit in named if unit is not None}, program)
+    checker = _UnitChecker({name: read_unit(unit) for name, unit in named if unit is not None}, program)
     for definition in program.definitions:
         derived = checker.unit(definition.expression)
-        checker.units[definition.name] = _read_unit(definition.unit) if definition.unit else derived
+        checker.units[definition.name] = read_unit(definition.unit) if definition.unit else derived
 
     def read(expression: Expression) -> str | None:
         unit = checker.unit(expression)
@@ -86,7 +86,7 @@ def _defines(statement: Statement) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _read_unit(text: str) -> Unit:
+def read_unit(text: str) -> Unit:
     """Our own grammar reads the arithmetic, and pint sees single words: its parser would compute 9^9^9."""
 
     def build(node: Expression) -> Unit:

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from unsatz_jax.discovery.forms import joined, sides
+from unsatz_jax.discovery.forms import sides
 from unsatz_jax.engine.graph import Graph
-from unsatz_jax.language.expression import Call, Expression, names_in, replaced, walk
+from unsatz_jax.language.expression import Call, Expression, joined, names_in, replaced, walk
 from unsatz_jax.language.operators import COMPARISONS
 from unsatz_jax.language.printing import expression_to_text
 from unsatz_jax.language.program import Program

@@ -28,10 +28,10 @@ def _factor(conversion: Conversion) -> float:
     """The number that, with this unit, is exactly one."""
     from pint import PintError
 
-    from unsatz_jax.language.units import _read_unit
+    from unsatz_jax.language.units import read_unit
 
     try:
-        return float(f"{1 / (1.0 * _read_unit(conversion.unit.strip())).m_as('dimensionless'):.15g}")
+        return float(f"{1 / (1.0 * read_unit(conversion.unit.strip())).m_as('dimensionless'):.15g}")
     except (Fault, PintError, ArithmeticError):
         raise DataError(f"conversions.{conversion.name}: [{conversion.unit}] is no ratio of like units") from None
 
