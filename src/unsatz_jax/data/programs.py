@@ -21,7 +21,7 @@ ProgramLike = Program | PathLike
 ProgramsLike = ProgramLike | Mapping[str, Program | str] | Iterable[Program | str | Path | Mapping[str, object]]
 
 _SUFFIX = re.compile(r"\.uz(\.txt)?$", re.IGNORECASE)  # Notepad adds .txt, and Explorer hides it
-_parsed = lru_cache(maxsize=16)(parse)  # for a loop over parameters or data
+parse_cached = lru_cache(maxsize=16)(parse)  # for a loop over parameters or data
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +45,7 @@ def load_program(program: ProgramLike) -> Program:
     if not isinstance(program, str | os.PathLike):
         raise DataError(f"a program is a Program, its text or a file, not a {type(program).__name__}")
     if isinstance(program, str) and ("\n" in program or not _SUFFIX.search(program)):
-        return _parsed(program)
+        return parse_cached(program)
     try:
         return parse(_read_program_text(program))
     except ProgramError as error:

@@ -7,14 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from unsatz_jax.data.files import PathLike, reporting
-from unsatz_jax.data.programs import Entry, load_entries, program_files
+from unsatz_jax.data.programs import Entry, load_entries, parse_cached, program_files
 from unsatz_jax.data.tables import TableLike, labels, load_table, numbers, place
 from unsatz_jax.engine.schedule import Floats
 from unsatz_jax.enso.builtin import builtin_names, show
 from unsatz_jax.enso.family import Family
 from unsatz_jax.enso.fleet import Member
 from unsatz_jax.errors import DataError, ProgramError, UnsatzError
-from unsatz_jax.language.parser import parse
 from unsatz_jax.language.program import Program, suggestion
 
 #: A program, its text, a built-in name, a file, or a submission folder.
@@ -116,7 +115,7 @@ def _exists(name: str) -> bool:
 def _program(entry: Entry) -> Program:
     if entry.fault:
         raise ProgramError(entry.fault)
-    return entry.source if isinstance(entry.source, Program) else parse(entry.source)
+    return entry.source if isinstance(entry.source, Program) else parse_cached(entry.source)
 
 
 def _prepared(source: Entry | Path) -> Member | Path | UnsatzError:
