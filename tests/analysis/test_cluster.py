@@ -5,10 +5,12 @@ import socket
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
 import cloudpickle
+import dask
 import distributed
 import numpy as np
 import pandas as pd
@@ -46,7 +48,8 @@ SETS = pd.DataFrame({"damping": [0.1, -1.0, 0.2, 0.3]})
 def cluster(tmp_path_factory):
     # Workers cannot import this file. And Dask gives up on a job at its second death, which saves restarts.
     cloudpickle.register_pickle_by_value(sys.modules[__name__])
-    with distributed.LocalCluster(
+    # By default, a worker is dropped for good if it happens to be restarting 15 s after an earlier death.
+    with dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}), distributed.LocalCluster(
         n_workers=2, threads_per_worker=1, processes=True, host="127.0.0.1", dashboard_address=None, memory_limit=0,
         local_directory=tmp_path_factory.mktemp("dask"), scheduler_kwargs={"allowed_failures": 1},
     ) as cluster:  # fmt: skip
@@ -133,6 +136,28 @@ def test_an_interruption_cancels_the_rest_and_an_error_arrives_as_itself(client,
         time.sleep(0.02)
     with pytest.raises(DataError, match="cannot read"):
         list(spread(uz.score, ["absent.jsonl"], client, (POINTS,)))
+
+
+def test_a_wait_for_workers_is_announced_and_ends_when_one_comes(monkeypatch, caplog):
+    monkeypatch.setattr("unsatz_jax.analysis.cluster._QUIET_SECONDS", 0.05)
+    options = {
+        "processes": False,
+        "host": "127.0.0.1",
+        "protocol": "tcp",
+        "dashboard_address": None,
+        "threads_per_worker": 1,
+    }
+    with (
+        ThreadPoolExecutor(1) as pool,
+        distributed.LocalCluster(n_workers=0, **options) as empty,
+        distributed.Client(empty, set_as_default=False) as client,
+    ):
+        results, deadline = pool.submit(dict, spread(abs, [-1], client)), time.monotonic() + 30
+        while "no workers" not in caplog.text and time.monotonic() < deadline:
+            time.sleep(0.02)
+        empty.scale(1)
+        assert results.result(60) == {-1: 1}
+    assert caplog.text.count("The cluster has no workers") == 1
 
 
 def test_a_worker_with_another_version_is_refused(client, monkeypatch):

@@ -11,6 +11,7 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import lru_cache
 from importlib.metadata import version
+from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from unsatz_jax.data.files import needing
@@ -26,7 +27,7 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 KILLER = "every worker that ran it died, even when it ran alone. Look in their logs, and at their memory limit."
-_CONNECT_SECONDS = 10
+_CONNECT_SECONDS, _QUIET_SECONDS = 10, 10
 _fetching = threading.Lock()
 
 
@@ -91,8 +92,6 @@ def spread(
         if client is None:
             yield from ((job, function(job, *shared)) for job in jobs)
             return
-        if not client.nthreads():
-            logging.getLogger(__name__).warning("The cluster has no workers. Waiting for one.")
         # The scheduler keeps what is shared. Scattered data would die with its workers, and a task's result would
         # draw all jobs to the worker that holds it.
         run = f"unsatz-{uuid.uuid4().hex}"
@@ -133,7 +132,7 @@ def _attempt(client: Any, run: str, jobs: list[Job]) -> Generator[tuple[Job, Any
         futures = client.map(_run, list(map(_packed, jobs)), key=[(name, i) for i in range(len(jobs))], run=run)
     job_of, suspects = dict(zip(futures, jobs, strict=True)), []
     try:
-        for future in distributed.as_completed(futures, loop=client.loop):
+        for future in _finished(client, futures):
             try:
                 result = future.result()
             except distributed.KilledWorker:
@@ -148,6 +147,24 @@ def _attempt(client: Any, run: str, jobs: list[Job]) -> Generator[tuple[Job, Any
         for future in futures:
             future.release()  # the scheduler cancels what nobody wants
     return suspects
+
+
+def _finished(client: Any, futures: list[Any]) -> Iterator[Any]:
+    """The futures as they finish. A wait for workers has no end of its own, so it is announced."""
+    done: SimpleQueue[Any] = SimpleQueue()
+    for future in futures:
+        future.add_done_callback(done.put)
+    left, deserted = len(futures), False
+    while left:
+        try:
+            future = done.get(timeout=_QUIET_SECONDS)
+        except Empty:
+            was_deserted, deserted = deserted, client.status == "running" and not client.nthreads()
+            if deserted and not was_deserted:
+                logging.getLogger(__name__).warning("The cluster has no workers. Waiting for one.")
+        else:
+            left -= 1
+            yield future
 
 
 def _packed(value: Any) -> bytes:
