@@ -18,8 +18,6 @@ import harness
 from case import in_copy
 
 HEADER = "job and input", "command, cold", "command, warm", "Python, cold", "Python, warm", "peer, warm", "ratio"
-#: Cases that would add minutes, for commands that already have a row.
-LONG = "500 replicates", "20 steps", "20 seeds", "`play` by a scripted model"
 
 
 def all_cases():
@@ -97,12 +95,8 @@ def measure(name, build):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", metavar="WORD", action="append", help="a part of the cases' names; may be repeated")
-    parser.add_argument("--long", action="store_true", help="run only the longest cases, which are otherwise left out")
-    options, cases = parser.parse_args(), {}
-    for name, build in all_cases().items():
-        if any(word in name for word in options.only or [""]) and any(word in name for word in LONG) == options.long:
-            cases[name] = build
-    if not cases:
+    words = parser.parse_args().only or [""]
+    if not (cases := {name: build for name, build in all_cases().items() if any(word in name for word in words)}):
         parser.error("no case has such a name")
     warnings.simplefilter("ignore")
     harness.describe_machine("numpy", "sympy", "numba", "casadi", "pysindy", "xarray", "pooch")

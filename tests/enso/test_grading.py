@@ -84,8 +84,7 @@ def test_hidden_states_substeps_a_long_memory_and_other_periods_agree_with_a_pla
     grade = enso.grade(INTRICATE.replace("MEMORY", "300").replace("PERIOD", "7"), twin, seed=seed)
     monthly = enso_numpy.monthly_run(step, np.zeros((6, 1)), 0, 276_000, np.random.default_rng(seed))[:, :2, 0]
     groups = enso_numpy.statistics(monthly, twin)
-    # The twin has its own counts of events.
-    assert np.delete(grade.means.groups, 3) == pytest.approx(np.delete(groups, 3), abs=1e-5)
+    assert grade.means.groups == pytest.approx(groups, abs=1e-5)
     tests = [
         enso_numpy.reconstruct(step, twin.indices[:420], rows, np.random.default_rng(seed), hidden=1)
         for rows in ([0, 1], [2, 3, 4])

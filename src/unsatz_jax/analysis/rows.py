@@ -48,4 +48,4 @@ def result_frame(
         leading = {label: np.repeat(np.arange(paths), rows)} | {k: np.tile(own, paths) for k, own in leading.items()}
     keeps_index = isinstance(given, pd.DataFrame) and paths == 1 and not any(given.index.names)
     named = {f"{name}_" if name in results else name: own for name, own in leading.items()}
-    return pd.DataFrame(named | results, index=dataset.table.index if keeps_index else None)
+    return pd.DataFrame(named | results, index=dataset.table.index if keeps_index else None, copy=paths == 1)
