@@ -24,7 +24,7 @@ format: $(VENV)/.dev
 	$(BIN)/ruff format .
 
 bench: $(VENV)/.bench $(VENV)/.dev
-	@status=0; for name in scoring scaling memory commands enso game searchers discovery budget simplify tuning; do $(BIN)/python benchmarks/$$name.py || status=1; done; exit $$status
+	@status=0; for name in scoring gpu scaling memory commands enso game searchers discovery budget simplify tuning; do $(BIN)/python benchmarks/$$name.py || status=1; done; exit $$status
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -15,9 +15,9 @@ import sympy
 from harness import describe_machine, finish, target, timed
 from scipy.optimize import least_squares
 
-from unsatz_jax.engine.kernels import available_workers
 from unsatz_jax.engine.plans import Round
 from unsatz_jax.engine.replicates import Replicates
+from unsatz_jax.engine.workers import available_workers
 from unsatz_jax.worlds import calibrate, load_worlds, stored_budgets
 from unsatz_jax.worlds.budgets import RELIABLE
 from unsatz_jax.worlds.hidden_test import readout_names

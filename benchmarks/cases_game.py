@@ -12,7 +12,7 @@ import provider
 from case import Case, Peer, flags, written
 
 from unsatz_jax import episodes, report, worlds
-from unsatz_jax.engine.kernels import available_workers
+from unsatz_jax.engine.workers import available_workers
 
 PLAYER = str(provider.POWER_LAW)
 FEW = "torricelli_efflux", {"repeats": 1, "budget": 8, "seed": 7}

@@ -129,12 +129,6 @@ def batches(obs):
     print(f"\n200 different models ({scored} scored): {cold / 200 * 1e3:.1f} ms each, {warm / 200 * 1e3:.1f} ms warm")
     target("different models with compiling, times NumPy", numpy / (cold / 200), at_least=20)
 
-    if jax.default_backend() != "cpu":
-        sets = parameter_sets(4096)
-        first, warm = (timed(enso.grade_many, program, obs, params=sets)[0] for _ in range(2))
-        print(f"\n4,096 parameter sets on the GPU: {first - warm:.1f} s once to compile")
-        target("seconds for 4,096 parameter sets", warm, at_most=5)
-
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)

@@ -25,7 +25,7 @@ def describe_machine(*packages):
 
 
 def cores():
-    from unsatz_jax.engine.kernels import lone_worker
+    from unsatz_jax.engine.workers import lone_worker
 
     return lone_worker().threads
 

@@ -281,31 +281,25 @@ SEVERAL_DEVICES = """
 import json, sys
 import jax, pandas as pd
 import unsatz_jax as uz
-from unsatz_jax import enso
+from unsatz_jax.engine import runtime
 from unsatz_jax.engine.batch import on_idle_worker
-from unsatz_jax.engine.runtime import KERNELS, Layout
 
-used = {layout: set() for layout in Layout}
-for layout, kernel in KERNELS.items():
-    def noting(*args, layout=layout, kernel=kernel):
-        results = kernel(*args)
-        used[layout].update(device.id for device in jax.tree.leaves(results)[0].devices())
-        return results
-    KERNELS[layout] = noting
+used, kernels = set(), runtime.CPU_KERNELS
 
+def noting(*args):
+    results = kernels(*args)
+    used.update(device.id for device in jax.tree.leaves(results)[0].devices())
+    return results
+
+runtime.CPU_KERNELS = noting
 sse = uz.score("laws.jsonl", "points.csv", rename={"y": "height"})["sse"].tolist()
-scored_on = sorted(used[Layout.SERIAL])
-grades = enso.grade_many("model.uz", "twin", params="sets.csv", layout=Layout.WIDE)
-lent = {on_idle_worker(lambda _, worker: worker.device.id, None, Layout.WIDE) for _ in range(2)}
-print(json.dumps([sse, [g.to_dict()["composite"] for g in grades], scored_on, sorted(used[Layout.WIDE]), sorted(lent)]))
+lent = {on_idle_worker(lambda _, worker: worker.device.id, None) for _ in range(2)}
+print(json.dumps([sse, sorted(used), sorted(lent)]))
 """
 
 
-def test_one_machine_uses_all_its_devices(unsatz, ranking, grades):
+def test_one_machine_uses_all_its_devices(unsatz, ranking):
     environment = os.environ | {"JAX_NUM_CPU_DEVICES": "2", "JAX_PLATFORMS": "cpu"}
-    sse, composites, *devices = json.loads(
-        subprocess.check_output([sys.executable, "-c", SEVERAL_DEVICES], env=environment)
-    )
-    assert devices == [[0, 1]] * 3
+    sse, *devices = json.loads(subprocess.check_output([sys.executable, "-c", SEVERAL_DEVICES], env=environment))
+    assert devices == [[0, 1]] * 2
     assert sse == pytest.approx(ranking["sse"].tolist())
-    assert composites == pytest.approx([grade["composite"] for grade in grades], abs=1e-6)

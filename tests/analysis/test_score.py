@@ -8,7 +8,9 @@ import pytest
 from scipy.integrate import solve_ivp
 
 import unsatz_jax as uz
-from unsatz_jax.engine.runtime import KERNELS, Layout
+from unsatz_jax.analysis.candidates import Crew
+from unsatz_jax.engine.runtime import CPU_KERNELS
+from unsatz_jax.engine.workers import core_workers
 
 TIMES = np.linspace(0, 10, 21)
 LOGISTIC = "param r, K in [0.01, 100]; x' = r*x*(1 - x/K)"
@@ -128,19 +130,28 @@ def test_a_fault_of_the_table_is_not_blamed_on_the_programs(noisy):
 
 def test_new_programs_compile_nothing(noisy):
     uz.score([LOGISTIC], noisy)
-    before = sum(len(KERNELS[layout].ready) for layout in Layout)
+    before = len(CPU_KERNELS.ready)
     terms = ["sqrt(x)", "x^2/(b + x^2)", "exp(-x/b)", "tanh(x/b)", "sin(t) + b", "log(1 + b*x)"]
     ranking = uz.score([f"param a, b in [0.1, 5]; x' = a*({term})" for term in terms], noisy)
-    assert (ranking["status"] == "ok").all() and sum(len(KERNELS[layout].ready) for layout in Layout) == before
+    assert (ranking["status"] == "ok").all() and len(CPU_KERNELS.ready) == before
 
 
-def test_the_gpu_layout_gives_the_same_answers(noisy):
+def test_a_gpu_gives_the_same_answers(noisy, gpu, monkeypatch):
     programs = RIVALS | {"diverges": "param a in [1, 2]; x' = a*x^2", "rare": "param a, b in [0.1, 9]; x' = a*erf(b/x)"}
-    serial, wide = (uz.score(programs, noisy, layout=layout) for layout in ("serial", "wide"))
-    assert serial[["id", "status"]].equals(wide[["id", "status"]])
-    np.testing.assert_allclose(wide["sse"], serial["sse"], rtol=1e-5)
-    alone = uz.score({"logistic": LOGISTIC}, noisy, layout="wide")
-    assert alone["params"][0] == by_id(wide)["params"]["logistic"]
+    ours, alone = uz.score(programs, noisy), uz.score({"logistic": LOGISTIC}, noisy)
+    assert alone["params"][0] == by_id(ours)["params"]["logistic"]
+    monkeypatch.undo()
+    theirs = uz.score(programs, noisy)
+    assert ours[["id", "status"]].equals(theirs[["id", "status"]])
+    np.testing.assert_allclose(ours["sse"], theirs["sse"], rtol=1e-5)
+
+
+def test_processes_give_the_same_ranking_as_threads(noisy, monkeypatch):
+    programs = RIVALS | {"unreadable": "x' = (", "again": uz.parse(LOGISTIC), "elsewhere": "param a; y' = a"}
+    expected = uz.score(programs, noisy, test=noisy)
+    monkeypatch.setattr(Crew, "of", lambda programs: Crew(core_workers()[:2], in_processes=True))
+    found = uz.score(programs, noisy, test=noisy)
+    assert found.equals(expected) and found.attrs == expected.attrs
 
 
 def test_an_interrupted_run_resumes_without_loss(noisy, tmp_path):

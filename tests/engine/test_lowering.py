@@ -2,7 +2,6 @@
 
 import math
 import random
-from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -15,7 +14,7 @@ from random_programs import law
 import unsatz_jax as uz
 from unsatz_jax.engine.instructions import INSTRUCTIONS
 from unsatz_jax.engine.interpreter import Interpreter
-from unsatz_jax.engine.runtime import KERNEL_OPTIONS, Layout
+from unsatz_jax.engine.runtime import launch
 from unsatz_jax.engine.tape import Section, lower_to_tape
 from unsatz_jax.language.expression import evaluate
 from unsatz_jax.language.operators import FUNCTIONS, OPERATORS
@@ -23,21 +22,21 @@ from unsatz_jax.language.operators import FUNCTIONS, OPERATORS
 XS = np.array([-1.37, -0.41, 0.23, 0.83, 2.19])
 
 
-def batched(programs, layout, xs=XS):
+def interpreted(shape, xs, item):
+    interpreter = Interpreter(shape, item[0])
+    registers = interpreter.with_params(item[1][:, None] * jnp.ones_like(xs), derivatives=True)
+    registers = interpreter.run(interpreter.feed(registers, jnp.stack([xs, xs])), Section.START)
+    return interpreter.read(interpreter.run(registers, Section.ROW), item[0].readouts)[0, :3]
+
+
+def batched(programs, xs=XS, gpu=None):
     """[program, (value, d/da, d/db), x], from one call of one kernel."""
     lowered = [lower_to_tape(program, ["y"]) for program in programs]
     (shape,) = {each.shape._replace(opcodes=len(INSTRUCTIONS)) for each in lowered}
     values = np.array([[p.value for p in program.params] + [0, 0] for program in programs])
-
-    def run(xs, item):
-        interpreter = Interpreter(shape, item[0], layout)
-        registers = interpreter.with_params(item[1][:, None] * jnp.ones_like(xs), derivatives=True)
-        registers = interpreter.run(interpreter.feed(registers, jnp.stack([xs, xs])), Section.START)
-        return interpreter.read(interpreter.run(registers, Section.ROW), item[0].readouts)[0, :3]
-
     tapes = jax.tree.map(lambda *leaves: np.stack(leaves), *(each.tape for each in lowered))
-    jit = partial(jax.jit, compiler_options=KERNEL_OPTIONS) if layout is Layout.SERIAL else jax.jit
-    return np.asarray(jit(partial(layout.map, run))(xs, (tapes, values), len(programs)))
+    with jax.default_device("cpu"):
+        return np.asarray(launch(interpreted, shape, xs, (tapes, values), len(programs), gpu=gpu))
 
 
 def alone(program):
@@ -76,9 +75,8 @@ def each_function():
 def test_values_and_derivatives_agree_alone_in_a_batch_and_in_sympy(float64):
     chance = random.Random(0)
     programs = [uz.parse(text) for text in [*each_function(), *(law(chance) for _ in range(80))]]
-    serial, wide = (batched(programs, layout) for layout in Layout)
     compared = 0
-    for program, ours, ours_wide in zip(programs, serial, wide, strict=True):
+    for program, ours in zip(programs, batched(programs), strict=True):
         values = {"pi": math.pi} | {v.name: v.value for v in program.params + program.consts}
         plain = []
         for x in XS:
@@ -88,11 +86,9 @@ def test_values_and_derivatives_agree_alone_in_a_batch_and_in_sympy(float64):
             plain.append(known["y"])
         np.testing.assert_allclose(ours[0], plain, rtol=1e-9, atol=1e-12, err_msg=str(program))
         defined = np.isfinite(ours[0])
-        for other in (ours_wide, alone(program)):
-            np.testing.assert_allclose(other[0], ours[0], rtol=1e-9, atol=1e-12, err_msg=str(program))
-            np.testing.assert_allclose(
-                other[1:, defined], ours[1:, defined], rtol=1e-8, atol=1e-11, err_msg=str(program)
-            )
+        other = alone(program)
+        np.testing.assert_allclose(other[0], ours[0], rtol=1e-9, atol=1e-12, err_msg=str(program))
+        np.testing.assert_allclose(other[1:, defined], ours[1:, defined], rtol=1e-8, atol=1e-11, err_msg=str(program))
         for i in np.flatnonzero(defined):
             np.testing.assert_allclose(
                 ours[:, i], in_sympy(program, XS[i]), rtol=1e-8, atol=1e-11, err_msg=str(program)
@@ -101,10 +97,16 @@ def test_values_and_derivatives_agree_alone_in_a_batch_and_in_sympy(float64):
     assert compared > 400
 
 
+def test_a_gpu_gives_the_same_values_and_derivatives(float64, gpu):
+    chance = random.Random(0)
+    programs = [uz.parse(text) for text in [*each_function(), *(law(chance) for _ in range(80))]]
+    np.testing.assert_allclose(batched(programs, gpu=gpu.gpu), batched(programs), rtol=1e-8, atol=1e-11)
+
+
 def test_every_function_is_right_when_it_is_vectorised(float64):
     programs = [uz.parse(text) for text in each_function()]
-    narrow = batched(programs, Layout.SERIAL)
-    np.testing.assert_allclose(batched(programs, Layout.SERIAL, np.resize(XS, 64))[..., 55:60], narrow, rtol=1e-12)
+    narrow = batched(programs)
+    np.testing.assert_allclose(batched(programs, np.resize(XS, 64))[..., 55:60], narrow, rtol=1e-12)
     for program, expected in zip(programs, narrow, strict=True):
         np.testing.assert_allclose(uz.simulate(program, pd.DataFrame({"x": XS}))["y"], expected[0], rtol=1e-12)
 
@@ -132,7 +134,7 @@ def test_edges_of_domains_are_defined():
 
 def test_only_the_chosen_branch_counts_for_derivatives(float64):
     program = uz.parse("input x; param a = 0.5, b = 2; output y = where(x > 0, sqrt(a*x)*log(b*x), a*b*x)")
-    for result in (alone(program), batched([program], Layout.SERIAL)[0]):
+    for result in (alone(program), batched([program])[0]):
         np.testing.assert_allclose(result[1:, :2], [2 * XS[:2], 0.5 * XS[:2]])
 
 

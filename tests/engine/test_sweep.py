@@ -1,6 +1,5 @@
 """The fitting kernel's gradients and solvers, against closed forms."""
 
-import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,33 +7,40 @@ import pytest
 import unsatz_jax as uz
 from unsatz_jax.data.dataset import Dataset, Target
 from unsatz_jax.engine.descent import Rules
-from unsatz_jax.engine.kernels import Kernels, Worker
+from unsatz_jax.engine.kernels import Kernels
 from unsatz_jax.engine.plans import Solver
 from unsatz_jax.engine.population import Population
 from unsatz_jax.engine.problem import build_problem
-from unsatz_jax.engine.runtime import Layout
 from unsatz_jax.engine.stepper import Fate
+from unsatz_jax.engine.workers import lone_worker
 from unsatz_jax.language.program import Observation
 
 TIMES = np.array([0.5, 1.0, 2.5, 4.0])
 
 
-def measured(text, solver, implicit, layout=Layout.SERIAL, starts=None):
+def measured(text, solver, implicit, worker=None, starts=None):
     program = uz.parse(text)
     binding = Dataset(pd.DataFrame({"t": TIMES, "x": 1.0})).bind(program, [Target("x")])
     problem = build_problem(program, binding.rows, [Observation("x")], {}, starts=2, seed=0)
     if starts is not None:
         problem.starts[: len(starts)] = starts
-    kernels = Kernels(Worker(jax.devices("cpu")[0], layout), problem.shape, problem.schedule.knots, implicit)
+    kernels = Kernels(worker or lone_worker(), problem.shape, problem.schedule.knots, implicit)
     items = [(problem.subject, Population(problem).starts(np.arange(2), False, np.inf))]
     return kernels.descend(items, solver.accuracy(implicit), Rules(0, 0, 0, 0, 0))[0].measure
 
 
-@pytest.mark.parametrize("layout", Layout)
-@pytest.mark.parametrize(("name", "implicit"), [("Bosh3", False), ("Tsit5", False), ("Tsit5", True)])
-def test_cost_gradient_and_curvature_match_the_closed_form(name, implicit, layout):
+METHODS = pytest.mark.parametrize(("name", "implicit"), [("Bosh3", False), ("Tsit5", False), ("Tsit5", True)])
+
+
+@METHODS
+def test_on_a_gpu_too(name, implicit, gpu):
+    test_cost_gradient_and_curvature_match_the_closed_form(name, implicit, gpu)
+
+
+@METHODS
+def test_cost_gradient_and_curvature_match_the_closed_form(name, implicit, worker=None):
     text = "param k = 0.7, x0 = 3; x(0) = x0; x' = -k*t*x^2"
-    measure = measured(text, Solver(name, 1e-9, 1e-3, 50_000), implicit, layout)
+    measure = measured(text, Solver(name, 1e-9, 1e-3, 50_000), implicit, worker)
     x = 1 / (1 / 3 + 0.7 * TIMES**2 / 2)
     jacobian = np.stack([-(x**2) * TIMES**2 / 2, x**2 / 9], axis=1)
     assert measure.cost[0] == pytest.approx(np.sum((x - 1) ** 2), rel=1e-7)

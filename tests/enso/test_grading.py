@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 from unsatz_jax import DataError, ProgramError, enso, report_grades
-from unsatz_jax.engine.runtime import Layout
 
 PARTS = ["composite", "statistics", "dynamics", "prediction"]
 LINEAR = """
@@ -103,12 +102,15 @@ def test_only_a_dependence_on_time_that_is_not_annual_is_flagged(term, flagged):
     assert bool(enso.grade(LINEAR.replace("0.004*hW", f"0.004*hW + 0.001*{term}"), "twin").flags) == flagged
 
 
-@pytest.mark.parametrize("layout", [Layout.SERIAL, Layout.WIDE])
-def test_parameter_sets_get_their_own_grades_and_an_unstable_one_harms_no_other(layout):
-    count = 66 if layout is Layout.SERIAL else 3
+def test_parameter_sets_on_a_gpu(gpu):
+    test_parameter_sets_get_their_own_grades_and_an_unstable_one_harms_no_other(count=3)
+    assert getattr(gpu.gpu, "launches", 1)
+
+
+def test_parameter_sets_get_their_own_grades_and_an_unstable_one_harms_no_other(count=66):
     sets = pd.DataFrame({"damping": np.linspace(0.1, 0.3, count), "id": [f"run{i}" for i in range(count)]})
     sets.loc[1, "damping"] = -1.0
-    grades = enso.grade_many(LINEAR, "twin", params=sets, layout=layout)
+    grades = enso.grade_many(LINEAR, "twin", params=sets)
     assert [grade.status for grade in grades] == ["ok", "failed_gate"] + ["ok"] * (count - 2)
     assert "infinite" in grades[1].message and grades[1].to_dict()["composite"] is None and grades[2].model == "run2"
     alone = [enso.grade(LINEAR.replace("= 0.15", f"= {damping}"), "twin") for damping in (0.1, 0.3)]

@@ -8,7 +8,6 @@ from game_fixtures import DECAY, GAUGE, NOISY, family
 from scipy import stats
 
 from unsatz_jax import DataError
-from unsatz_jax.engine.runtime import Layout
 from unsatz_jax.episodes import Game
 from unsatz_jax.worlds import HiddenTest, calibrate, generate, load_worlds, save_budgets, stored_budgets
 from unsatz_jax.worlds.card import DEFAULT_BUDGET, Settings
@@ -116,10 +115,13 @@ def test_readings_are_those_of_the_oracle():
     )
 
 
-def test_the_layout_for_a_gpu_gives_the_same_counts():
+def test_a_gpu_gives_the_same_counts(gpu):
     world = family(GAUGE).worlds[0]
-    serial, wide = (calibrate(world, ladder=[4, 9], replicates=20, rivals=1, layout=layout)[0] for layout in Layout)
-    assert serial == wide
+    ours = calibrate(world, ladder=[4, 9], replicates=20, rivals=1)
+    assert getattr(gpu.gpu, "launches", 1)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("unsatz_jax.engine.workers.gpu_workers", list)
+        assert calibrate(world, ladder=[4, 9], replicates=20, rivals=1) == ours
 
 
 def test_a_cluster_gives_the_same_results(tmp_path):

@@ -19,7 +19,6 @@ from unsatz_jax.errors import DataError
 
 if TYPE_CHECKING:
     from unsatz_jax.engine.batch import Capacity
-    from unsatz_jax.engine.runtime import Layout
 
 #: A `distributed.Client`, a scheduler's address, or None for this process.
 ClusterLike = Any
@@ -110,15 +109,16 @@ def spread(
         raise DataError(f"the job {str(killers[0])[:200]} has no result: {KILLER}")
 
 
-def capacity_of(client: Any, layout: "Layout | None" = None) -> "Capacity":
+def capacity_of(client: Any) -> "Capacity":
     """What a cluster offers, or with no client this machine. One worker speaks for all; ours may have no GPU."""
     from unsatz_jax.engine.batch import Capacity
+    from unsatz_jax.engine.workers import available_workers
 
-    ((_, one),) = spread(Capacity.here, [layout], client)
+    ((_, one),) = spread(lambda _: Capacity.of(available_workers()), [None], client)
     if client is None:
         return one
     threads = list(client.nthreads().values()) or [1]  # the one that answered may have died since
-    return Capacity(one.layout, *(sum(min(count, most) for count in threads) for most in one[1:]))
+    return Capacity(one.has_gpu, *(sum(min(count, most) for count in threads) for most in one[1:]))
 
 
 def _attempt(client: Any, run: str, jobs: list[Job]) -> Generator[tuple[Job, Any], None, list[Job]]:

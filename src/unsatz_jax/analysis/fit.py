@@ -23,7 +23,6 @@ from unsatz_jax.data.columns import Columns
 from unsatz_jax.data.dataset import Binding, ColumnScaling, Dataset, Target
 from unsatz_jax.data.programs import ProgramLike, load_program
 from unsatz_jax.data.tables import TableLike, load_table
-from unsatz_jax.engine.kernels import lone_worker
 from unsatz_jax.engine.plans import THOROUGH
 from unsatz_jax.engine.problem import Problem, build_problem
 from unsatz_jax.engine.schedule import Floats, Rows
@@ -31,6 +30,7 @@ from unsatz_jax.engine.search import search
 from unsatz_jax.engine.solution import Solution
 from unsatz_jax.engine.stepper import Fate
 from unsatz_jax.engine.unknowns import Unknowns
+from unsatz_jax.engine.workers import lone_worker
 from unsatz_jax.errors import DataError
 from unsatz_jax.language.program import Observation, Program
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from unsatz_jax.analysis.statistics import OUTCOMES, Status, bic, cell_count
 from unsatz_jax.data.dataset import Dataset, Target
-from unsatz_jax.engine.kernels import Worker
 from unsatz_jax.engine.plans import QUICK
 from unsatz_jax.engine.problem import Problem, build_problem
 from unsatz_jax.engine.search import search
 from unsatz_jax.engine.solution import Solution, evaluate
+from unsatz_jax.engine.workers import Worker
 from unsatz_jax.errors import DataError, MissingTargetError
 from unsatz_jax.language.program import Observation, Program
 

@@ -13,13 +13,13 @@ from unsatz_jax.discovery.interface import Interface
 from unsatz_jax.engine.batch import share_out
 from unsatz_jax.engine.clock import clock
 from unsatz_jax.engine.instructions import INSTRUCTIONS
-from unsatz_jax.engine.kernels import Worker, lone_worker
 from unsatz_jax.engine.ode import Patience
 from unsatz_jax.engine.plans import Plan, Round, Solver
 from unsatz_jax.engine.problem import Problem, build_problem
 from unsatz_jax.engine.schedule import Floats, Rows
 from unsatz_jax.engine.search import refine
 from unsatz_jax.engine.simulation import simulate_rows
+from unsatz_jax.engine.workers import Worker, lone_worker
 from unsatz_jax.language.program import Observation, Program, Variable
 
 _LAW = Plan((), polish=Round(60, 1e-7, patience=100, grace=8))

@@ -7,33 +7,32 @@ from functools import cache
 from queue import SimpleQueue
 from typing import NamedTuple, TypeVar
 
-from unsatz_jax.engine.kernels import Worker, available_workers, lone_worker
-from unsatz_jax.engine.runtime import Layout
+from unsatz_jax.engine.cores import core_count
+from unsatz_jax.engine.workers import Worker, available_workers
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Programs in a chunk, and rows of data times programs. Small chunks lose little when a run is interrupted.
-_CHUNK = {Layout.SERIAL: (64, 50_000), Layout.WIDE: (2048, 20_000_000)}
+_CPU_CHUNK, _GPU_CHUNK = (64, 50_000), (2048, 20_000_000)
 
 
 class Capacity(NamedTuple):
     """What a machine or a cluster offers, by which jobs are sized."""
 
-    layout: Layout
+    has_gpu: bool
     workers: int  # jobs at once on its devices
     devices: int
     cores: int
 
     @staticmethod
-    def here(layout: Layout | None = None) -> "Capacity":
-        workers = available_workers(layout)
-        return Capacity(workers[0].layout, len(workers), len({w.device for w in workers}), lone_worker().threads)
+    def of(workers: Sequence[Worker]) -> "Capacity":
+        return Capacity(bool(workers[0].gpu), len(workers), len({w.device for w in workers}), core_count())
 
 
 def in_chunks(items: Sequence[Item], rows: int, capacity: Capacity) -> list[Sequence[Item]]:
-    most, cells = _CHUNK[capacity.layout]
-    chunks_each = 4 if capacity.layout is Layout.SERIAL else 1
+    most, cells = _GPU_CHUNK if capacity.has_gpu else _CPU_CHUNK
+    chunks_each = 1 if capacity.has_gpu else 4
     size = max(1, min(most, cells // rows, -(-len(items) // (chunks_each * capacity.workers))))
     # From both ends in turn: the list is sorted by size, so different kernels then compile side by side.
     chunks = [items[first : first + size] for first in range(0, len(items), size)]
@@ -56,13 +55,13 @@ class _Crew:
             self._idle.put(worker)
 
 
-_standing_crew, _standing_lock = cache(lambda layout: _Crew(available_workers(layout))), threading.Lock()
+_standing_crew, _standing_lock = cache(lambda: _Crew(available_workers())), threading.Lock()
 
 
-def on_idle_worker(function: Callable[[Item, Worker], Result], job: Item, layout: Layout) -> Result:
+def on_idle_worker(function: Callable[[Item, Worker], Result], job: Item) -> Result:
     """Run a job on the next free core or GPU of this process. For threads that are not ours, such as Dask's."""
     with _standing_lock:
-        crew = _standing_crew(layout)
+        crew = _standing_crew()
     return crew.run(function, job)
 
 

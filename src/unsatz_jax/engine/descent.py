@@ -12,7 +12,6 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from unsatz_jax.engine.linear import factor, solve
-from unsatz_jax.engine.runtime import Layout
 from unsatz_jax.engine.stepper import Fate
 from unsatz_jax.engine.sweep import Measure
 from unsatz_jax.engine.tape import Numbers
@@ -66,7 +65,7 @@ class _Progress(NamedTuple):
     active: Array
 
 
-def descend(measure: Callable[[Array, Array, Array], Measure], starts: Starts, rules: Rules, layout: Layout) -> Outcome:
+def descend(measure: Callable[[Array, Array, Array], Measure], starts: Starts, rules: Rules) -> Outcome:
     """Minimise from each live start. `measure` takes points, which of them matter, and the costs to beat."""
 
     def iterate(progress: _Progress) -> _Progress:
@@ -87,7 +86,7 @@ def descend(measure: Callable[[Array, Array, Array], Measure], starts: Starts, r
         here = jax.tree.map(lambda new, old: jnp.where(accepted | first, new, old), there, here)
         blocked = jnp.where(active, blocked // 2 + 4 * (there.fate == Fate.OUT_OF_STEPS), blocked)
 
-        proposal = _propose(theta, here._replace(curvature=curvature), radius, starts, layout)
+        proposal = _propose(theta, here._replace(curvature=curvature), radius, starts)
         enough = rules.gain * here.misfit + rules.resolution**2 * here.magnitude
         settled = ((proposal.promise >= 0) & (proposal.promise <= enough)) | (radius < _SMALLEST_RADIUS)
         leader = (
@@ -108,7 +107,7 @@ def descend(measure: Callable[[Array, Array, Array], Measure], starts: Starts, r
     outcome = Outcome(theta, unmeasured, zeros > 0, codes)
     progress = _Progress(jnp.int32(0), outcome, _Proposal(theta, zeros, zeros), curvature, zeros + 1, starts.live)
     outcome = lax.while_loop(
-        lambda progress: (progress.iteration <= rules.iterations) & layout.any(progress.active), iterate, progress
+        lambda progress: (progress.iteration <= rules.iterations) & jnp.any(progress.active), iterate, progress
     ).outcome
     return outcome._replace(blocked=outcome.blocked > 0)
 
@@ -130,7 +129,7 @@ def _next_radius(radius: Array, length: Array, accepted: Array, unmeasurable: Ar
     return jnp.where(accepted, jnp.where(unmeasurable, 0.9 * length, measured), refused)
 
 
-def _propose(theta: Array, here: Measure, radius: Array, starts: Starts, layout: Layout) -> _Proposal:
+def _propose(theta: Array, here: Measure, radius: Array, starts: Starts) -> _Proposal:
     low, high = starts.low[:, None], starts.high[:, None]
     identity = jnp.eye(len(theta))[:, :, None]
     # The change in one unknown that would by itself move the residuals by their whole length.
@@ -146,16 +145,14 @@ def _propose(theta: Array, here: Measure, radius: Array, starts: Starts, layout:
 
     below, above = room(low), room(high)
     gradient, curvature = scale * here.gradient, scale[:, None] * here.curvature * scale
-    step = _bounded_step(gradient, curvature, below, above, radius, layout)
+    step = _bounded_step(gradient, curvature, below, above, radius)
     moved = theta + scale * jnp.where(sign == 0, step, sign * jnp.expm1(sign * step))
     moved = jnp.where(step <= below, low, jnp.where(step >= above, high, jnp.clip(moved, low, high)))
     promise = -(step * (2 * gradient + (curvature * step).sum(axis=1))).sum(axis=0)
     return _Proposal(moved, promise, _norm(step))
 
 
-def _bounded_step(
-    gradient: Array, curvature: Array, below: Array, above: Array, radius: Array, layout: Layout
-) -> Array:
+def _bounded_step(gradient: Array, curvature: Array, below: Array, above: Array, radius: Array) -> Array:
     """Nearly minimise 2 g·s + s·H s, for below ≤ s ≤ above and |s| ≤ radius.
 
     Newton's method on 1/|s(λ)| finds the damping λ, as in Moré (1978). Then unknowns that cross a bound
@@ -185,7 +182,7 @@ def _bounded_step(
     pinned = ((below >= 0) & (gradient > 0)) | ((above <= 0) & (gradient < 0))
     damping = jnp.maximum(_norm(jnp.where(pinned, 0.0, gradient)) / radius - diagonal.sum(axis=0), 0.0)
     start: tuple[Array, ...] = (jnp.int32(0), radius > 0, jnp.zeros_like(gradient), damping, pinned)
-    step = lax.while_loop(lambda carry: (carry[0] < _STEP_ROUNDS) & layout.any(carry[1]), improve, start)[2]
+    step = lax.while_loop(lambda carry: (carry[0] < _STEP_ROUNDS) & jnp.any(carry[1]), improve, start)[2]
     return jnp.clip(step * jnp.minimum(1.0, 1.7 * radius / _norm(step)), below, above)
 
 

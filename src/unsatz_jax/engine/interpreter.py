@@ -14,7 +14,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from unsatz_jax.engine.instructions import CHEAP_INSTRUCTIONS, INSTRUCTIONS, Instruction
-from unsatz_jax.engine.runtime import Layout, copied, row, set_row, set_rows
+from unsatz_jax.engine.runtime import copied, row, set_row, set_rows
 from unsatz_jax.engine.tape import Section, Shape, Tape
 
 
@@ -46,11 +46,8 @@ def _value_and_partials(instruction: Instruction, *values: Array) -> list[Array]
     return [instruction.value(*used), *instruction.partials(*used), *unused]
 
 
-def _step(opcodes: int, layout: Layout, line: Array, registers: Array) -> Array:
+def _step(opcodes: int, line: Array, registers: Array) -> Array:
     instructions = INSTRUCTIONS[:opcodes]
-    if layout is Layout.WIDE:
-        args = _operands(registers, line)
-        return set_row(registers, line[1], lax.select_n(line[0], *(_execute(i, args) for i in instructions)))
 
     def direct(instruction: Instruction, registers: Array, line: Array) -> Array:
         return _execute(instruction, _operands(registers, line))
@@ -68,7 +65,7 @@ def _step(opcodes: int, layout: Layout, line: Array, registers: Array) -> Array:
     return set_row(registers, line[1], lax.switch(line[0], branches, registers, line))
 
 
-_traced_step = jax.jit(_step, static_argnums=(0, 1))
+_traced_step = jax.jit(_step, static_argnums=0)
 
 
 @dataclass(frozen=True)
@@ -77,7 +74,6 @@ class Interpreter:
 
     shape: Shape
     tape: Tape
-    layout: Layout = Layout.SERIAL
 
     def with_params(self, params: Array, *, derivatives: bool) -> Array:
         """A register file for `params`, [parameter, lane], with a channel for each if `derivatives`."""
@@ -99,14 +95,14 @@ class Interpreter:
     def run(self, registers: Array, section: Any) -> Array:
         def step(position: Array, registers: Array) -> Array:
             line = lax.dynamic_slice(self.tape.code, (jnp.int32(section), position, jnp.int32(0)), (1, 1, 5))
-            registers = _traced_step(self.shape.opcodes, self.layout, line[0, 0], registers)
+            registers = _traced_step(self.shape.opcodes, line[0, 0], registers)
             return registers
 
-        registers = lax.fori_loop(jnp.int32(0), self.layout.most(row(self.tape.lengths, section)), step, registers)
+        registers = lax.fori_loop(jnp.int32(0), row(self.tape.lengths, section), step, registers)
         return registers
 
     def read(self, registers: Array, indices: Any) -> Array:
-        if self.layout is Layout.SERIAL and 0 < len(indices) <= 4:  # slices fuse where a gather does not
+        if 0 < len(indices) <= 4:  # slices fuse where a gather does not
             return jnp.stack([copied(row(registers, index)) for index in indices])
         return registers.at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
 

@@ -2,22 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import jax
 import numpy as np
 
-from unsatz_jax.engine.cores import core_count
 from unsatz_jax.engine.descent import Outcome, Rules, Starts, descend
-from unsatz_jax.engine.runtime import Layout, engine_settings, launch
+from unsatz_jax.engine.runtime import engine_settings, launch
 from unsatz_jax.engine.schedule import Floats, Knots
 from unsatz_jax.engine.stepper import Accuracy
 from unsatz_jax.engine.sweep import Design, Subject, measure, predict
 from unsatz_jax.engine.tape import Shape
+from unsatz_jax.engine.workers import Worker
 
 # Items in one call, and the bytes that they may take together.
-_CAPACITY = {Layout.SERIAL: (32, 2**23), Layout.WIDE: (2048, 2**32)}
+_CPU_CAPACITY, _GPU_CAPACITY = (32, 2**23), (8192, 2**28)
 
 
 def _descend_one(design: Design, shared: tuple[Knots, Accuracy, Rules], item: tuple[Subject, Starts]) -> Outcome:
@@ -26,36 +26,11 @@ def _descend_one(design: Design, shared: tuple[Knots, Accuracy, Rules], item: tu
     def measure_at(theta: Any, live: Any, to_beat: Any) -> Any:
         return measure(design, knots, accuracy, subject, theta, live, jax.numpy.asarray(starts.nudge), to_beat)
 
-    return descend(measure_at, starts, rules, design.layout)
+    return descend(measure_at, starts, rules)
 
 
 def _predict_one(design: Design, shared: tuple[Knots, Accuracy], item: tuple[Subject, Any]) -> Any:
     return predict(design, *shared, *item)
-
-
-@dataclass(frozen=True)
-class Worker:
-    """Where kernels run. With more than one thread, each list of items is split among them."""
-
-    device: Any
-    layout: Layout
-    threads: int = 1
-
-
-def available_workers(layout: Layout | None = None) -> list[Worker]:
-    """One for each core, or two for each GPU, so that one prepares a batch while the other's runs."""
-    chosen = jax.config.jax_default_device  # type: ignore[attr-defined]
-    devices = [chosen] if hasattr(chosen, "platform") else jax.local_devices(backend=chosen)
-    if devices[0].platform != "cpu":
-        return [Worker(device, layout or Layout.WIDE) for device in devices * 2]
-    return [Worker(devices[i % len(devices)], layout or Layout.SERIAL) for i in range(max(core_count(), len(devices)))]
-
-
-def lone_worker() -> Worker:
-    """For a single program, which is too narrow for a GPU: the CPU, with all its cores."""
-    with jax.default_device("cpu"):
-        workers = available_workers()
-    return replace(workers[0], threads=len(workers))
 
 
 @dataclass(frozen=True)
@@ -72,9 +47,6 @@ class Kernels:
             return []
         unknowns, starts = items[0][1].theta.shape
         floats = 6 * unknowns**2 * starts
-        if self.worker.layout is Layout.WIDE:
-            rows = self.shape.registers + 16 * self.shape.states + 2 * self.shape.params
-            floats += rows * (1 + self.shape.params) * starts * self.knots.times.shape[1]
         # One type for each number, whichever way it was written, so that none causes another compilation.
         rules = Rules(*map(float, rules))
         return self._run(_descend_one, (self.knots, accuracy, rules), items, floats)
@@ -83,23 +55,20 @@ class Kernels:
         return self._run(_predict_one, (self.knots, accuracy), items, 2 * self.knots.observed.size) if items else []
 
     def _run(self, one: Callable[..., Any], shared: Any, items: Sequence[Any], floats: int) -> list[Any]:
-        device, layout, threads = self.worker.device, self.worker.layout, self.worker.threads
-        design = Design(self.shape, layout, self.implicit)
+        device, gpu, threads = self.worker.device, self.worker.gpu, self.worker.threads
+        design = Design(self.shape, self.implicit)
         leaves, structure = jax.tree.flatten(items[0])
-        most, budget = _CAPACITY[layout]
+        most, budget = _GPU_CAPACITY if gpu else _CPU_CAPACITY
         fitting = max(1, budget // (8 * (floats + sum(leaf.size for leaf in leaves))))
         capacity = min(most, 1 << fitting.bit_length() - 1)
-        if layout is Layout.WIDE:
-            # Here padding is computed too, so a short list gets a narrower batch.
-            capacity = min(capacity, next(size for size in (16, 256, most) if size >= min(len(items), most)))
         share = capacity if threads == 1 else min(capacity, -(-len(items) // (4 * threads)))
 
         def run(first: int) -> list[Any]:
             batch = [jax.tree.leaves(item) for item in items[first : first + share]]
-            padding = capacity - len(batch)
+            padding = 0 if gpu else capacity - len(batch)
             stacked = [np.array(column + column[:1] * padding) for column in zip(*batch, strict=True)]
             with engine_settings(), jax.default_device(device):
-                results = launch(one, design, shared, jax.tree.unflatten(structure, stacked), len(batch))
+                results = launch(one, design, shared, jax.tree.unflatten(structure, stacked), len(batch), gpu=gpu)
             arrays, result_structure = jax.tree.flatten(results)
             arrays = [np.asarray(array) for array in arrays]
             return [jax.tree.unflatten(result_structure, [array[i] for array in arrays]) for i in range(len(batch))]

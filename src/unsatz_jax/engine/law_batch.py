@@ -14,10 +14,10 @@ from jax import Array, lax
 from unsatz_jax.engine.batch import share_out
 from unsatz_jax.engine.graph import Graph
 from unsatz_jax.engine.instructions import INSTRUCTIONS, OPCODES, Instruction
-from unsatz_jax.engine.kernels import Worker, lone_worker
 from unsatz_jax.engine.runtime import as_one_kernel, compiled, engine_settings, row, set_row
 from unsatz_jax.engine.schedule import Floats
 from unsatz_jax.engine.tape import round_up
+from unsatz_jax.engine.workers import Worker, lone_worker
 from unsatz_jax.language.program import Program
 
 _LANES, _INPUTS, _OUTPUTS = 512, 16, 8

@@ -144,7 +144,8 @@ class Interpreted:
         return set_rows(work, 0, y)
 
     def read(self, work: Any, count: int) -> Array:
-        return copied(work[:count])
+        states: Array = copied(work[:count])
+        return states
 
     def step(self, work: Any, table: Array, phase: Array, draws: Draws) -> Any:
         def branch(operator: str, arity: int, registers: Array, line: Array) -> Array:

@@ -10,13 +10,14 @@ from jax import Array, lax
 
 from unsatz_jax.engine.course import Course, prepared
 from unsatz_jax.engine.interpreter import Interpreter
-from unsatz_jax.engine.kernels import Kernels, lone_worker
+from unsatz_jax.engine.kernels import Kernels
 from unsatz_jax.engine.plans import EXACT
 from unsatz_jax.engine.runtime import as_one_kernel, compiled, row, set_row
 from unsatz_jax.engine.schedule import Floats
 from unsatz_jax.engine.stepper import Fate, inside
 from unsatz_jax.engine.sweep import Subject
 from unsatz_jax.engine.tape import Section, Shape, Tape
+from unsatz_jax.engine.workers import lone_worker
 from unsatz_jax.errors import SimulationError
 
 _STEPS = 2000  # between two rows

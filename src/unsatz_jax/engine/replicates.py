@@ -16,13 +16,13 @@ from jax import Array, lax
 from unsatz_jax.engine.descent import Rules, Starts, descend
 from unsatz_jax.engine.instructions import INSTRUCTIONS
 from unsatz_jax.engine.interpreter import Interpreter, with_value
-from unsatz_jax.engine.kernels import Worker
 from unsatz_jax.engine.plans import Round, Solver
-from unsatz_jax.engine.runtime import Layout, engine_settings, largest, launch, row, total
+from unsatz_jax.engine.runtime import engine_settings, largest, launch, row, total
 from unsatz_jax.engine.schedule import Floats, Integers
 from unsatz_jax.engine.stepper import Accuracy, Fate, Stepper, at_rest
 from unsatz_jax.engine.sweep import Design, Measure
 from unsatz_jax.engine.tape import Section, Shape, Tape, lower_to_tape, round_up
+from unsatz_jax.engine.workers import Worker
 from unsatz_jax.language.expression import Expression
 from unsatz_jax.language.program import Program, Variable
 
@@ -32,7 +32,7 @@ _COLUMNS = 4  # experiments of one fit that run side by side
 #: Fits that share the lanes of a kernel, for a law and for a system.
 GROUP = {False: 16, True: 8}
 _POOL = {False: 2048, True: 16_384}  # knots, which hold the default ladder
-_CAPACITY = {Layout.SERIAL: 32, Layout.WIDE: 2048}
+_CPU_ITEMS = 32  # in one call
 
 
 class Tables(NamedTuple):
@@ -101,8 +101,8 @@ def _walk(
     add: Callable[[Array, Array, Tally], Tally], beaten: Callable[[Tally], Array], tally: Tally,
 ) -> tuple[Tally, Array]:  # fmt: skip
     """Show `add` each weighted residual, [channel, lane], and its observation. Lanes are columns × fits."""
-    shape, layout, tape = design.shape, design.layout, item.tape
-    interpreter = Interpreter(shape, tape, layout)
+    shape, tape = design.shape, item.tape
+    interpreter = Interpreter(shape, tape)
     stepper = Stepper(interpreter, shared.accuracy, design.implicit, item.longest_step, shared.data_size)
     registers = interpreter.with_params(jnp.tile(item.theta, _COLUMNS), derivatives=derivatives)
 
@@ -136,7 +136,7 @@ def _walk(
             registers, tally = observe(interpreter.place(motion.registers, knot[0], motion.y), knot, real, tally)
             fate = largest(_by_fit(motion.fate))
             fate = jnp.where((fate == Fate.ALIVE) & beaten(tally), Fate.DROPPED, fate)
-            stale |= layout.any(feeds(knot) != feeds(before))
+            stale |= jnp.any(feeds(knot) != feeds(before))
             return k + 1, motion._replace(registers=registers), stale, fate, tally
 
         registers = interpreter.place(
@@ -146,7 +146,7 @@ def _walk(
         y = interpreter.results(registers, Section.START)
         motion = at_rest(registers, y, jnp.tile(fate, _COLUMNS), shared.accuracy)
         _, motion, _, fate, tally = lax.while_loop(
-            lambda carry: (carry[0] < shared.knots) & layout.any(carry[3] == Fate.ALIVE),
+            lambda carry: (carry[0] < shared.knots) & jnp.any(carry[3] == Fate.ALIVE),
             at_knot,
             (jnp.int32(1), motion, jnp.bool(True), fate, tally),
         )
@@ -155,7 +155,7 @@ def _walk(
     registers = registers if shape.states else interpreter.run(registers, Section.START)
     fate = jnp.where(item.live, Fate.ALIVE, Fate.DROPPED).astype(jnp.int32)
     *_, fate, tally = lax.while_loop(
-        lambda carry: layout.any((carry[0] < item.blocks) & (carry[2] == Fate.ALIVE)),
+        lambda carry: jnp.any((carry[0] < item.blocks) & (carry[2] == Fate.ALIVE)),
         block,
         (jnp.int32(0), registers, fate, tally),
     )
@@ -184,7 +184,7 @@ def _fit_one(design: Design, shared: tuple[_Shared, Rules, Any, Any], item: _Ite
     typical = jnp.where(item.theta == 0, 1.0, jnp.abs(item.theta))
     low, high = (jnp.where(keep_signs & (side * item.theta[:, 0] < 0), 0.0, side * jnp.inf) for side in (-1, 1))
     starts = Starts(item.theta, typical, low, high, item.live, 0 * item.goal, leading_cost)
-    theta, found, *_ = descend(measure, starts, rules, design.layout)
+    theta, found, *_ = descend(measure, starts, rules)
     sse = jnp.where(found.cost < jnp.inf, found.misfit, jnp.inf)
     best = jnp.where(sse == sse.min(), jnp.arange(len(sse)), 0).max()
     return theta, sse, row(found.curvature, best, axis=2)
@@ -276,11 +276,11 @@ class Replicates:
         goals: Sequence[Any],
     ) -> list[Any]:
         """For each model, its results with the group as their first axis."""
-        layout, groups, group = self.worker.layout, len(self.blocks), self.pool.shape[-1] // _COLUMNS
+        gpu, groups, group = self.worker.gpu, len(self.blocks), self.pool.shape[-1] // _COLUMNS
         alike: dict[Shape, list[int]] = {}
         for i, model in enumerate(models):
-            # An opcode that is not used costs a CPU nothing, and one kernel fewer to compile is much.
-            shape = model.shape._replace(opcodes=len(INSTRUCTIONS)) if layout is Layout.SERIAL else model.shape
+            # An opcode that is not used costs nothing, and one kernel fewer to compile is much.
+            shape = model.shape._replace(opcodes=len(INSTRUCTIONS))
             alike.setdefault(shape, []).append(i)
         results: list[Any] = [None] * len(models)
         for shape, members in alike.items():
@@ -291,17 +291,16 @@ class Replicates:
             for n, i in enumerate(members):
                 theta[n, : models[i].params, : self.count], goal[n, : self.count] = points[i], goals[i]
             theta, goal = theta.reshape(len(members), -1, groups, group), goal.reshape(-1, groups, group)
-            parts, items, capacity = [], len(members) * groups, _CAPACITY[layout]
-            if layout is Layout.WIDE:  # here padding is computed too
-                capacity = min(capacity, round_up(items, (32,), growth=8))
+            parts, items = [], len(members) * groups
+            capacity = items if gpu else _CPU_ITEMS
             for first in range(0, items, capacity):
                 m, g = np.divmod(np.arange(first, first + capacity).clip(max=items - 1), groups)
                 places = self.firsts[g].astype(np.int32), self.blocks[g].astype(np.int32)
                 aims = ~np.isnan(goal[m, g]), np.nan_to_num(goal[m, g])
                 batch = _Item(Tape(*(leaf[m] for leaf in tapes)), steps[m], *places, theta[m, :, g], *aims)
                 with engine_settings(), jax.default_device(self.worker.device):
-                    design = Design(shape, layout, self.implicit)
-                    parts.append(launch(one, design, shared, batch, min(capacity, items - first), self.pool))
+                    design, count = Design(shape, self.implicit), min(capacity, items - first)
+                    parts.append(launch(one, design, shared, batch, count, self.pool, gpu=gpu))
             arrays = [np.concatenate(list(map(np.asarray, column))) for column in zip(*parts, strict=True)]
             for n, i in enumerate(members):
                 results[i] = [array[n * groups : (n + 1) * groups] for array in arrays]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from enum import Enum
 from functools import partial, reduce
 from typing import Any, TypeVar
 
@@ -13,6 +12,7 @@ from jax import Array, lax
 from jax.experimental.xla_metadata import set_xla_metadata
 from jax.flatten_util import ravel_pytree
 
+from unsatz_jax.engine.gpu.launcher import Gpu
 from unsatz_jax.engine.shelf import Kernel
 
 Result = TypeVar("Result")
@@ -66,66 +66,41 @@ def as_one_kernel(function: Callable[..., Result], *args: Any, large: tuple[Arra
     return result
 
 
-class Layout(Enum):
-    """How a batch of programs is laid out.
+def in_turn(one: Callable[..., Result], design: Any, shared: Any, items: Any, count: Any, *large: Array) -> Result:
+    """What `launch` runs on a CPU: one item after another."""
+    function, size = partial(one, design), len(jax.tree.leaves(items)[0])
+    once = jax.jit(function)
 
-    `SERIAL` takes one program after another and branches on each opcode, which suits a CPU. `WIDE` puts
-    programs on a batch axis and selects among the results of all opcodes, which suits a GPU. There a loop
-    runs until the last program is done, so every loop's body leaves a finished lane as it is.
-    """
-
-    SERIAL = "serial"
-    WIDE = "wide"
-
-    @property
-    def layout(self) -> "Layout":
-        """So that a layout serves as the design of a kernel that has no other."""
-        return self
-
-    def most(self, count: Array) -> Array:
-        """A count that serves every program in the batch. Being shared, it keeps `vmap` from masking loops."""
-        return count if self is Layout.SERIAL else lax.pmax(count, "programs")  # type: ignore[no-untyped-call]
-
-    def any(self, flags: Array) -> Array:
-        return self.most(jnp.any(flags).astype(jnp.int32)) > 0
-
-    def map(
-        self, function: Callable[..., Result], shared: Any, items: Any, count: Any, large: tuple[Array, ...] = ()
-    ) -> Result:
-        """`function(shared, item, *large)` for at least the first `count` items along the leading axis."""
-        if self is Layout.WIDE:
-            return jax.vmap(lambda item: function(shared, item, *large), axis_name="programs")(items)
-        size = len(jax.tree.leaves(items)[0])
-        once = jax.jit(function)
-
-        def in_turn(shared: Any, items: Any, count: Array, *large: Array) -> Result:
-            def next_item(i: Array, results: Result) -> Result:
-                result = once(shared, jax.tree.map(lambda leaf: row(leaf, i), items), *large)
-                results = jax.tree.map(lambda rows, leaf: set_row(rows, i, leaf), results, result)
-                return results
-
-            first = jax.tree.map(lambda leaf: leaf[0], items)
-            if size == 1:
-                return jax.tree.map(lambda leaf: leaf[None], function(shared, first, *large))  # type: ignore[no-any-return]
-            one = jax.eval_shape(once, shared, first, *large)
-            empty = jax.tree.map(lambda leaf: jnp.zeros((size, *leaf.shape), leaf.dtype), one)
-            results: Result = lax.fori_loop(0, count, next_item, empty)
+    def run(shared: Any, items: Any, count: Array, *large: Array) -> Result:
+        def next_item(i: Array, results: Result) -> Result:
+            result = once(shared, jax.tree.map(lambda leaf: row(leaf, i), items), *large)
+            results = jax.tree.map(lambda rows, leaf: set_row(rows, i, leaf), results, result)
             return results
 
-        return as_one_kernel(in_turn, shared, items, count, large=large)
+        first = jax.tree.map(lambda leaf: leaf[0], items)
+        if size == 1:
+            return jax.tree.map(lambda leaf: leaf[None], function(shared, first, *large))  # type: ignore[no-any-return]
+        example = jax.eval_shape(once, shared, first, *large)
+        empty = jax.tree.map(lambda leaf: jnp.zeros((size, *leaf.shape), leaf.dtype), example)
+        results: Result = lax.fori_loop(0, count, next_item, empty)
+        return results
+
+    return as_one_kernel(run, shared, items, count, large=large)
 
 
-def _mapped(one: Callable[..., Any], design: Any, shared: Any, items: Any, count: Any, *large: Array) -> Any:
-    return design.layout.map(partial(one, design), shared, items, count, large)
+CPU_KERNELS: Kernel[Any] = compiled(in_turn, 2)
 
 
-KERNELS = {Layout.SERIAL: compiled(_mapped, 2), Layout.WIDE: Kernel(_mapped, 2)}
+def launch(
+    one: Callable[..., Result], design: Any, shared: Any, items: Any, count: int, *large: Any, gpu: Gpu | None = None
+) -> Result:
+    """`one(design, shared, item, *large)` for the first `count` items along the leading axis.
 
-
-def launch(one: Callable[..., Result], design: Any, shared: Any, items: Any, count: int, *large: Any) -> Result:
-    """Compile and run `one(design, shared, item, *large)` over items. A design is hashable, and has a `layout`."""
-    results: Result = KERNELS[design.layout](one, design, shared, items, np.int32(count), *large)
-    return results
+    It is compiled for each design, which is hashable. On a CPU it is also compiled for each length of that axis.
+    """
+    if gpu:
+        return gpu.launch(one, design, shared, items, count, *large)  # type: ignore[no-any-return]
+    return CPU_KERNELS(one, design, shared, items, np.int32(count), *large)  # type: ignore[no-any-return]
 
 
 def when(condition: Array | bool, update: Callable[[Result], Result], value: Result) -> Result:
@@ -154,6 +129,7 @@ largest = partial(_over_rows, jnp.maximum, jnp.max)
 total = partial(_over_rows, jnp.add, jnp.sum)
 
 
+@jax.jit  # so that it has a name, by which a GPU's kernel leaves it out
 def copied(values: Array) -> Array:
     """The same values. LLVM unrolls a bare copy of 32 lanes into scalar moves, but vectorises this."""
     return jnp.where(values == values, values, jnp.nan) if values.dtype == jnp.float64 else values

@@ -12,18 +12,13 @@ from jax import Array, lax
 from unsatz_jax.engine.movers import Interpreted, Mover, narrow_width
 from unsatz_jax.engine.noise import Normals, draws_at, lanes_for
 from unsatz_jax.engine.passage import Passage
-from unsatz_jax.engine.runtime import Layout, launch, row, set_row
+from unsatz_jax.engine.runtime import launch, row, set_row
 from unsatz_jax.engine.schedule import Floats, Integers
 from unsatz_jax.engine.scheme import lower_to_scheme
 from unsatz_jax.engine.tape import round_up
 from unsatz_jax.engine.timeline import Stretch, Timeline
 
 _FLOATS_AT_ONCE, _SHARED_FLOATS_AT_ONCE, _STEPS_AT_ONCE = 2**16, 2**19, (512, 4096)
-
-
-class _Design(NamedTuple):
-    legs: int  # the most in one stretch
-    layout: Layout = Layout.SERIAL
 
 
 class _Order(NamedTuple):
@@ -77,7 +72,7 @@ def solve_sde(runs: Sequence[Passage], paths: int, step: float, rng: np.random.G
             idle = next(iter(orders.values()))._replace(count=np.int32(0), departs=np.False_)
             items = _Order(*map(np.array, zip(*(orders.get(k, idle) for k in range(sets)), strict=True)))
             items = items._replace(table=mover.padded(items.table, narrow_width(scheme.structure)))
-            y, ends = launch(_walk, _Design(legs), (mover, np.intp(paths)), (items, y), sets, read(block))
+            y, ends = launch(_walk, legs, (mover, np.intp(paths)), (items, y), sets, read(block))
             yield due, ends
             pending = [next(groups[k], None) if k in due else own for k, own in enumerate(pending)]
 
@@ -90,9 +85,7 @@ def solve_sde(runs: Sequence[Passage], paths: int, step: float, rng: np.random.G
     return states
 
 
-def _walk(
-    design: _Design, shared: tuple[Mover, Array], item: tuple[_Order, Array], noise: Array
-) -> tuple[Array, Array]:
+def _walk(legs: int, shared: tuple[Mover, Array], item: tuple[_Order, Array], noise: Array) -> tuple[Array, Array]:
     """The last states, and those at the end of each leg."""
     (mover, paths), (order, y) = shared, item
 
@@ -101,5 +94,5 @@ def _walk(
         return work, set_row(carry[1], row(order.leg, n), mover.read(work, len(y)))
 
     work = mover.load(jnp.where(order.departs, order.start[:, None], y))
-    work, ends = lax.fori_loop(jnp.int32(0), order.count, step, (work, jnp.zeros((design.legs, *y.shape))))
+    work, ends = lax.fori_loop(jnp.int32(0), order.count, step, (work, jnp.zeros((legs, *y.shape))))
     return mover.read(work, len(y)), ends

@@ -10,13 +10,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from unsatz_jax.engine.descent import Rules
-from unsatz_jax.engine.kernels import Kernels, Worker
+from unsatz_jax.engine.kernels import Kernels
 from unsatz_jax.engine.plans import SECOND_LOOK, Effort, Plan, Round
 from unsatz_jax.engine.population import AGREEMENT, Population
 from unsatz_jax.engine.problem import Problem, alike
 from unsatz_jax.engine.schedule import Floats, Integers
 from unsatz_jax.engine.solution import Solution, evaluate
 from unsatz_jax.engine.stepper import Accuracy, Fate
+from unsatz_jax.engine.workers import Worker
 
 _SPARE_STARTS, _MOST_SPARED_STEPS = 256, 100
 

@@ -38,9 +38,13 @@ def _build() -> bytes:
     return digest.digest()
 
 
-def _folder() -> Path | None:
+def cache_folder() -> str | None:
     config: Any = jax.config
-    folder = config.jax_enable_compilation_cache and config.jax_compilation_cache_dir
+    return config.jax_compilation_cache_dir if config.jax_enable_compilation_cache else None
+
+
+def _folder() -> Path | None:
+    folder = cache_folder()
     return Path(folder, "unsatz") if folder and "://" not in str(folder) else None
 
 
@@ -71,16 +75,30 @@ def _kind(leaf: Any) -> Any:
     return (leaf.shape, leaf.dtype, getattr(leaf, "weak_type", False)) if hasattr(leaf, "dtype") else type(leaf)
 
 
+class Compilations(dict[Any, Any]):
+    """What this process has compiled. Threads that need one thing wait for the first, while the clock stands still."""
+
+    def __init__(self) -> None:
+        self._locks: defaultdict[Any, threading.Lock] = defaultdict(threading.Lock)
+
+    def once(self, key: Any, make: Callable[[], Result]) -> Result:
+        if key not in self:
+            with clock.stopped(), self._locks[key]:
+                if key not in self:
+                    self[key] = make()
+        found: Result = self[key]
+        return found
+
+
 class Kernel(Generic[Result]):
-    """A jitted function whose first `statics` arguments are static. The clock stands still while it compiles.
+    """A jitted function whose first `statics` arguments are static.
 
     The function is a module's own and no closure, since its name is all that the shelf knows of it.
     """
 
     def __init__(self, function: Callable[..., Result], statics: int, options: dict[str, Any] | None = None) -> None:
         self._function, self._statics, self._options = function, statics, options
-        self.ready: dict[Any, Callable[..., Result]] = {}
-        self._locks: defaultdict[Any, threading.Lock] = defaultdict(threading.Lock)
+        self.ready = Compilations()
 
     def __call__(self, *args: Any) -> Result:
         static, dynamic = args[: self._statics], args[self._statics :]
@@ -88,12 +106,10 @@ class Kernel(Generic[Result]):
         chosen, wide = jax.config.jax_default_device, jax.config.jax_enable_x64  # type: ignore[attr-defined]
         device = chosen if hasattr(chosen, "platform") else jax.local_devices(backend=chosen)[0]
         signature = (device, wide, static, tree, *map(_kind, leaves))
-        if signature not in self.ready:
-            # Threads that need a kernel wait for the one that is compiling it.
-            with clock.stopped(), self._locks[signature]:
-                if signature not in self.ready:
-                    self.ready[signature] = self._compiled(device, (wide, static, tree, str(signature[4:])), args)
-        return self.ready[signature](*dynamic)
+        ready = self.ready.once(
+            signature, lambda: self._compiled(device, (wide, static, tree, str(signature[4:])), args)
+        )
+        return ready(*dynamic)
 
     def _compiled(self, device: Any, key: tuple[Any, ...], args: tuple[Any, ...]) -> Callable[..., Result]:
         def function(*args: Any) -> Result:

@@ -10,10 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from unsatz_jax.engine.gpu.launcher import Gpu
 from unsatz_jax.engine.linear import factor, solve
 from unsatz_jax.engine.movers import Mover
 from unsatz_jax.engine.noise import Normals, draws_at
-from unsatz_jax.engine.runtime import Layout, launch, row, set_row, total, when
+from unsatz_jax.engine.runtime import launch, row, set_row, total, when
 from unsatz_jax.engine.schedule import Floats, Integers
 from unsatz_jax.engine.timeline import Stretch, Timeline
 
@@ -69,7 +70,7 @@ class _Plan(NamedTuple):
     bounds: Any
 
 
-def _stretch(_: Layout, plan: _Plan, item: tuple[Mover, Array, Array], noise: Array) -> tuple[Array, ...]:
+def _stretch(_: None, plan: _Plan, item: tuple[Mover, Array, Array], noise: Array) -> tuple[Array, ...]:
     """The window, with the current ensemble after it; the moments of each row that left it; and its own."""
     mover, table, ensembles = item
     slots, (kept, lanes) = len(ensembles) - 1, ensembles.shape[1:]
@@ -128,7 +129,7 @@ class Smoother:
     record: Record
     members: int
     lag: int
-    layout: Layout = Layout.SERIAL
+    gpu: Gpu | None = None
     bounds: Floats | None = None  # [variable, (low, high)], which clip after each update
 
     def run(self, start: Floats, stops: tuple[int, ...]) -> list[Floats]:
@@ -155,7 +156,7 @@ class Smoother:
                 )  # fmt: skip
                 # Noise is drawn while the last call runs, but its blocks must not pile up in a queue.
                 noise, items = read(stretch.block), (self.mover, table, jax.block_until_ready(ensembles))  # type: ignore[no-untyped-call]
-                ensembles, left, pending = launch(_stretch, self.layout, plan, items, self.count, noise)
+                ensembles, left, pending = launch(_stretch, None, plan, items, self.count, noise, gpu=self.gpu)
                 finished.append((left, len(arrivals)))
                 reached += len(arrivals)
             last = np.asarray(pending)[:, np.arange(stop - self.lag, stop) % slots]

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from unsatz_jax.engine.kernels import Kernels, Worker
+from unsatz_jax.engine.kernels import Kernels
 from unsatz_jax.engine.plans import EXACT
 from unsatz_jax.engine.problem import Problem, alike
 from unsatz_jax.engine.schedule import Floats, Rows
 from unsatz_jax.engine.stepper import Fate
+from unsatz_jax.engine.workers import Worker
 
 
 def floor_share(rows: Rows) -> float:

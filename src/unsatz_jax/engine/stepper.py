@@ -137,9 +137,7 @@ class Stepper:
         allowance = 1 + self.accuracy.steps / 100 + 3 * span / longest
         motion = motion._replace(steps_left=motion.steps_left + allowance, refusals=jnp.zeros_like(span))
         carry = (motion, jnp.zeros_like(span), 1 - jnp.int32(stale))
-        motion, _, first_stage = lax.while_loop(
-            lambda carry: self.interpreter.layout.any(moving(carry[0], carry[1])), attempt, carry
-        )
+        motion, _, first_stage = lax.while_loop(lambda carry: jnp.any(moving(carry[0], carry[1])), attempt, carry)
         return motion, first_stage == 0
 
     def _size(self, motion: Motion, peak: Array) -> Array:
@@ -207,7 +205,7 @@ class Stepper:
             return registers, z + change, slope, unsolved, count + 1
 
         def unfinished(carry: tuple[Array, ...]) -> Array:
-            return self.interpreter.layout.any(carry[3]) & (carry[4] < _NEWTON_ITERATIONS)
+            return jnp.any(carry[3]) & (carry[4] < _NEWTON_ITERATIONS)
 
         start: tuple[Array, ...] = (registers, z, jnp.zeros_like(z), jnp.ones_like(gain, bool), jnp.int32(0))
         registers, z, slope, unsolved, _ = lax.while_loop(unfinished, iterate, start)
@@ -241,7 +239,7 @@ class Stepper:
 
         judged = Motion(
             motion.registers,
-            *when(self.interpreter.layout.any(active), accept, (motion.y, motion.slope)),
+            *when(jnp.any(active), accept, (motion.y, motion.slope)),
             motion.slopes,
             jnp.where(accepted, jnp.maximum(motion.peak, jnp.abs(y[:, 0])), motion.peak),
             motion.anchored,

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from unsatz_jax.engine.interpreter import Interpreter, with_value
-from unsatz_jax.engine.runtime import Layout, row, set_row, total, when
+from unsatz_jax.engine.runtime import row, set_row, total, when
 from unsatz_jax.engine.schedule import Knots
 from unsatz_jax.engine.stepper import Accuracy, Fate, Motion, Stepper, at_rest
 from unsatz_jax.engine.tape import Indices, Numbers, Section, Shape, Tape
@@ -19,7 +19,6 @@ class Design(NamedTuple):
     """What a kernel is compiled for, beside the shapes of its arrays."""
 
     shape: Shape
-    layout: Layout
     implicit: bool
 
 
@@ -93,7 +92,7 @@ def measure(
             residuals = jnp.concatenate([residuals, jnp.where(seen[:, None], spread, 0.0)])
             cost += total(jnp.where(seen, 2 * jnp.log(sd), 0.0))
         beaten = ~(per_start(cost) <= (jnp.inf if has_noise_levels else to_beat))
-        gram = when(design.layout.any(seen), lambda gram: _add_outer_products(gram, residuals), gram)
+        gram = when(jnp.any(seen), lambda gram: _add_outer_products(gram, residuals), gram)
         return (gram, cost, magnitude + total((weight * observed) ** 2)), beaten
 
     channels, zeros = 1 + design.shape.params, jnp.zeros(columns * starts)
@@ -126,13 +125,13 @@ def _walk(
 
     Derivatives are carried unless `nudge` is None.
     """
-    interpreter = Interpreter(design.shape, subject.tape, design.layout)
+    interpreter = Interpreter(design.shape, subject.tape)
     stepper = Stepper(interpreter, accuracy, design.implicit, subject.longest_step, knots.data_size)
     starts, columns = len(live), knots.times.shape[1]
     params = theta[subject.unknown_of].reshape(design.shape.params, columns * starts)
     registers = interpreter.with_params(params, derivatives=nudge is not None)
     y = with_value(_tiled(subject.first_states, starts), jnp.zeros_like(interpreter.states(registers)))
-    nudging = jnp.bool(False) if nudge is None else design.layout.any(nudge > 0)
+    nudging = jnp.bool(False) if nudge is None else jnp.any(nudge > 0)
 
     def at_knot(carry: tuple[Array, Motion, Array, Array, Tally]) -> tuple[Array, Motion, Array, Array, Tally]:
         k, motion, stale, fate, tally = carry
@@ -167,7 +166,7 @@ def _walk(
     fate = jnp.where(live, Fate.ALIVE, Fate.DROPPED).astype(jnp.int32)
     carry = (jnp.int32(0), at_rest(registers, y, jnp.tile(fate, columns), accuracy), jnp.bool(True), fate, tally)
     *_, fate, tally = lax.while_loop(
-        lambda carry: (carry[0] < knots.count) & design.layout.any(carry[3] == Fate.ALIVE), at_knot, carry
+        lambda carry: (carry[0] < knots.count) & jnp.any(carry[3] == Fate.ALIVE), at_knot, carry
     )
     return tally, fate
 

@@ -9,9 +9,10 @@ from typing import Any
 import jax
 import numpy as np
 
+from unsatz_jax.engine.gpu.launcher import Gpu
 from unsatz_jax.engine.movers import Interpreted, Mover, Unrolled
 from unsatz_jax.engine.noise import lanes_for
-from unsatz_jax.engine.runtime import Layout, engine_settings, launch
+from unsatz_jax.engine.runtime import engine_settings, launch
 from unsatz_jax.engine.schedule import Floats, Integers
 from unsatz_jax.engine.smoother import Record, Smoother
 from unsatz_jax.engine.timeline import Stretch, Timeline
@@ -45,7 +46,7 @@ class Fleet:
     members: Sequence[Member]
     size: int = 1
     unrolled: bool = False
-    layout: Layout = Layout.SERIAL
+    gpu: Gpu | None = None
 
     @cached_property
     def _sets(self) -> dict[Family, Integers]:
@@ -102,7 +103,7 @@ class Fleet:
             mover, pace = self._mover(clocked=True), self._pace._replace(rows=self._pace.rows + 1)
             table = self._table(mover, np.zeros(1), clocked=True)
         noise = draws_for(seed).free_run(self._pace.substeps, self._pace.rows, not self._annual)
-        return launch(free_run, self.layout, pace, (mover, table, self._start), len(self.members), noise)
+        return launch(free_run, None, pace, (mover, table, self._start), len(self.members), noise, gpu=self.gpu)
 
     def reconstruct(self, seed: int, observations: Observations, observed: tuple[int, ...]) -> list[Floats]:
         """The moments of the five variables, from the training years alone and from the whole record."""
@@ -123,18 +124,18 @@ class Fleet:
         smoother = Smoother(
             self._shared_time_mover, len(self.members), coefficients, timeline, normals,
             record_of(observations.indices[: observations.months], observed), SMOOTHER_MEMBERS, protocol.SMOOTHER_LAG,
-            self.layout, np.array(bounds) if bounds else None,
+            self.gpu, np.array(bounds) if bounds else None,
         )  # fmt: skip
         return [moments[..., :count] for moments in smoother.run(start, (TRAINING_MONTHS, observations.months))]
 
     def _forecasts(self, outlook: Outlook, observed: Floats, months: Any, noise: Floats) -> Floats:
         table = self._year if self._annual else self._table_until(12 + outlook.leads + 1)
         shared, items = (self._pace, observed, months), (self._shared_time_mover, table, self._start)
-        return np.asarray(launch(forecasts, outlook, shared, items, len(self.members), noise))
+        return np.asarray(launch(forecasts, outlook, shared, items, len(self.members), noise, gpu=self.gpu))
 
     def hindcast(self, seed: int, observations: Observations) -> Floats:
         starts, parts = observations.forecast_starts, []
-        outlook = Outlook(self.layout, LEADS, protocol.FORECAST_MEMBERS, kept=2, mean=True)
+        outlook = Outlook(LEADS, protocol.FORECAST_MEMBERS, kept=2, mean=True)
         for first in range(0, len(starts), FORECASTS_AT_ONCE):
             some = starts.take(range(first, first + FORECASTS_AT_ONCE), mode="clip")
             noise = draws_for(seed).forecasts(first, self._pace.substeps * self._pace.rows)
@@ -146,7 +147,7 @@ class Fleet:
         draws = protocol.forecast_steps(leads) * self._pace.substeps * self._pace.rows * members
         if draws > _MOST_PLUME_DRAWS:
             raise DataError(f"the ensemble needs over the limit of {_MOST_PLUME_DRAWS:,} draws. Ask for fewer members.")
-        outlook = Outlook(self.layout, leads, members, kept=len(NAMES), mean=False)
+        outlook = Outlook(leads, members, kept=len(NAMES), mean=False)
         noise = rng.standard_normal(draws + lanes_for(members))
         values: Floats = self._forecasts(outlook, state[None], np.array([month]), noise)[0, 0]
         return values

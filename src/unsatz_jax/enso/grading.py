@@ -18,8 +18,8 @@ from unsatz_jax.data.journal import Journal
 from unsatz_jax.data.resuming import key_for, resumed
 from unsatz_jax.data.tables import TableLike
 from unsatz_jax.engine.batch import on_idle_worker, share_out
-from unsatz_jax.engine.kernels import Worker, available_workers, lone_worker
-from unsatz_jax.engine.runtime import Layout, engine_settings
+from unsatz_jax.engine.runtime import engine_settings
+from unsatz_jax.engine.workers import Worker, available_workers, lone_worker
 from unsatz_jax.enso.draws import SEGMENTS
 from unsatz_jax.enso.entrants import Entrant, ModelLike, ModelsLike, load_entrants, load_one
 from unsatz_jax.enso.fleet import Member
@@ -65,7 +65,6 @@ def grade_many(
     isolation: Isolation = _SAFE,
     evidence: bool = False,
     progress: Callable[[int, int], None] | None = None,
-    layout: Layout | None = None,
     cluster: ClusterLike = None,
     journal: Journal | None = None,
 ) -> list[Grade]:
@@ -76,14 +75,13 @@ def grade_many(
         params: for one program, a table with a column for each parameter that varies and a row for each set.
         evidence: keep the curves and reconstructions that a report draws, about 0.2 MB for each model.
         progress: called with the number of grades that are done, and the number in all.
-        layout: by default, the one that suits the device.
         cluster: a Dask client or its scheduler's address, to grade programs there. Submission folders stay here.
         journal: keeps finished grades, so that the same call goes on after an interruption.
 
     The other arguments are those of `grade`.
     """
     entrants = load_entrants(models, params)
-    return _grade(entrants, obs, seed, seeds, isolation, evidence, progress, layout, cluster, journal)
+    return _grade(entrants, obs, seed, seeds, isolation, evidence, progress, cluster, journal)
 
 
 def check_seeds(count: int | None) -> None:
@@ -93,7 +91,7 @@ def check_seeds(count: int | None) -> None:
 
 def _grade(
     entrants: list[Entrant], obs: ObservationsLike, seed: int, count: int, isolation: Isolation, evidence: bool,
-    progress: Callable[[int, int], None] | None = None, layout: Layout | None = None, cluster: ClusterLike = None,
+    progress: Callable[[int, int], None] | None = None, cluster: ClusterLike = None,
     journal: Journal | None = None,
 ) -> list[Grade]:  # fmt: skip
     check_seed(seed)
@@ -107,7 +105,7 @@ def _grade(
     exam = _Exam(observations, Truth.of(observations), seed, evidence)
 
     def finished() -> Iterator[tuple[int, int, Outcome]]:
-        for job, found in _of_programs(exam, members, seeds, layout, cluster, journal):
+        for job, found in _of_programs(exam, members, seeds, cluster, journal):
             yield from ((i, job.seed, outcome) for i, outcome in zip(job.positions, found, strict=True))
         if turns := [(i, Submission(folder, isolation), seed) for seed in seeds for i, folder in folders.items()]:
             results = resumed(journal, turns, exam.of_submissions, exam.key_of_turn, encoded, decoded)
@@ -122,7 +120,7 @@ def _grade(
 
 
 def _of_programs(
-    exam: "_Exam", members: dict[int, Member], seeds: tuple[int, ...], layout: Layout | None, cluster: ClusterLike,
+    exam: "_Exam", members: dict[int, Member], seeds: tuple[int, ...], cluster: ClusterLike,
     journal: Journal | None,
 ) -> Iterator[tuple[Job, list[Outcome]]]:  # fmt: skip
     def run(jobs: Sequence[Job]) -> Iterator[tuple[Job, list[Outcome]]]:
@@ -130,20 +128,20 @@ def _of_programs(
             jobs = [job.trimmed() for job in jobs]
             yield from spread(_on_cluster, jobs, client, (exam,), parts=Job.singly, lost=lambda _: [Outcome(KILLER)])
             return
-        for chosen, group in groupby(jobs, lambda job: job.fleet.layout):
+        for on_gpu, group in groupby(jobs, lambda job: job.on_gpu):
             some = list(group)
-            workers = available_workers(chosen) if chosen is Layout.WIDE else cpu_workers(len(some))
+            workers = available_workers() if on_gpu else cpu_workers(len(some))
             yield from share_out(exam.of_fleet, some, workers)
 
     with connected(cluster) as client:
         # Finished models are planned too, so that the others meet the same kernels, and get the same last digits.
-        planned = [job for jobs in plan(members, seeds, layout, capacity_of(client)).values() for job in jobs]
+        planned = plan(members, seeds, capacity_of(client))
         yield from resumed(journal, planned, run, exam.key_of_job, encoded, decoded)
 
 
 def _on_cluster(job: Job, exam: "_Exam") -> list[Outcome]:
-    if job.fleet.layout is Layout.WIDE:
-        return on_idle_worker(exam.of_fleet, job, Layout.WIDE)
+    if job.on_gpu:
+        return on_idle_worker(exam.of_fleet, job)
     return exam.of_fleet(job, replace(lone_worker(), threads=1))  # the other cores have Dask's other threads
 
 
@@ -192,11 +190,12 @@ class _Exam(NamedTuple):
 
     def _scored(self, runs: Runs, sound: Any, count: int, seed: int, worker: Worker) -> list[Outcome]:
         with engine_settings(), jax.default_device(worker.device):
-            scored = score_all(runs, self.truth, worker.layout, count, self.evidence and seed == self.first_seed)
+            evidence = self.evidence and seed == self.first_seed
+            scored = score_all(runs, self.truth, count, evidence, together=bool(worker.gpu))
         return [Outcome(_fault(runs, sound, i), *found) for i, found in enumerate(scored)]
 
     def of_fleet(self, job: Job, worker: Worker) -> list[Outcome]:
-        fleet = replace(job.fleet)  # without the tables that it keeps, which would pile up
+        fleet = replace(job.fleet, gpu=worker.gpu)  # a copy, or the tables that it keeps would pile up
         outcomes = self._scored(*self._run(fleet, job.seed, worker), len(job.positions), job.seed, worker)
         if job.seed == self.first_seed:
             for i, (family, index) in enumerate(fleet.members):

@@ -8,7 +8,7 @@ from jax import Array, lax
 
 from unsatz_jax.engine.movers import Mover
 from unsatz_jax.engine.noise import draws_at, lanes_for
-from unsatz_jax.engine.runtime import Layout, row, set_row
+from unsatz_jax.engine.runtime import row, set_row
 from unsatz_jax.enso.draws import SEGMENT_STEPS, SEGMENTS
 from unsatz_jax.enso.protocol import RUN_MONTHS, STEPS_IN_A_MONTH, forecast_steps
 
@@ -41,7 +41,7 @@ def _monthly_sums(
     return mover.read(work, len(y)), sums
 
 
-def free_run(layout: Layout, pace: Pace, item: tuple[Mover, Array, Array], noise: Array) -> tuple[Array, Array]:
+def free_run(_: None, pace: Pace, item: tuple[Mover, Array, Array], noise: Array) -> tuple[Array, Array]:
     """Monthly TC and TE, [variable, month], and how many segments the run got through with all states finite.
 
     All segments run at once, and then again from where those before them ended, until every joint closes. The
@@ -63,7 +63,7 @@ def free_run(layout: Layout, pace: Pace, item: tuple[Mover, Array, Array], noise
 
     months = SEGMENT_STEPS // STEPS_IN_A_MONTH
     first = (start[:, None] + 0.0 * lane, jnp.zeros((months + 1, 2, len(lane))), lane[0], jnp.array(False), lane[0])
-    _, sums, sound, *_ = lax.while_loop(lambda c: layout.any(~c[3] & (c[4] < SEGMENTS)), again, first)
+    sums, sound = lax.while_loop(lambda c: ~c[3] & (c[4] < SEGMENTS), again, first)[1:3]
     # The month at a joint has states from both sides, and the run's last has only those up to its end.
     following = jnp.where(lane + 1 < SEGMENTS, jnp.roll(sums[0], -1, axis=1), 0.0)
     sums = jnp.concatenate([sums[1:-1], (sums[-1] + following)[None]])[..., :SEGMENTS]
@@ -74,7 +74,6 @@ def free_run(layout: Layout, pace: Pace, item: tuple[Mover, Array, Array], noise
 class Outlook(NamedTuple):
     """The design of `forecasts`."""
 
-    layout: Layout
     leads: int
     members: int
     kept: int  # variables

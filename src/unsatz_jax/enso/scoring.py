@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from unsatz_jax.engine.runtime import KERNEL_OPTIONS, Layout
+from unsatz_jax.engine.runtime import KERNEL_OPTIONS
 from unsatz_jax.engine.shelf import Kernel
 from unsatz_jax.enso.curves import Curves, curve_scores, segment_curves
 from unsatz_jax.enso.events import COUNTED_YEARS, Peaks, count_scores, diversity, event_counts, peaks
@@ -138,7 +138,7 @@ def _score_together(runs: Runs, truth: Truth) -> tuple[Scores, Evidence]:
 
 
 def score_all(
-    runs: Runs, truth: Truth, layout: Layout, count: int, evidence: bool
+    runs: Runs, truth: Truth, count: int, evidence: bool, *, together: bool
 ) -> list[tuple[Scores, Evidence | None]]:
     """For the first `count` models on the first axis of the runs."""
 
@@ -148,7 +148,7 @@ def score_all(
     def one(tree: Any, i: int) -> Any:
         return jax.tree.map(lambda leaf: leaf[i], tree)
 
-    if layout is Layout.WIDE:
+    if together:
         results = fetched(_score_together(runs, truth))
         return [one(results, i) for i in range(count)]
     runs = jax.tree.map(np.asarray, runs)

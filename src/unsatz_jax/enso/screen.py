@@ -9,8 +9,8 @@ import numpy as np
 from unsatz_jax.data.journal import Journal
 from unsatz_jax.data.resuming import key_for, packed, resumed, unpacked
 from unsatz_jax.engine.batch import share_out
-from unsatz_jax.engine.kernels import Worker
 from unsatz_jax.engine.schedule import Floats
+from unsatz_jax.engine.workers import Worker
 from unsatz_jax.enso.candidates import Candidate
 from unsatz_jax.enso.family import Family
 from unsatz_jax.enso.fleet import lone_free_run

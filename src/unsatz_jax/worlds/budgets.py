@@ -17,8 +17,7 @@ from unsatz_jax.worlds.family import Twin, World, family_from_json
 from unsatz_jax.worlds.rates import Rate
 
 if TYPE_CHECKING:
-    from unsatz_jax.engine.kernels import Worker
-    from unsatz_jax.engine.runtime import Layout
+    from unsatz_jax.engine.workers import Worker
 
 #: The share of replicates that counts as reliable, in percent.
 RELIABLE = 90
@@ -78,7 +77,7 @@ class Budget:
 
 def calibrate(
     worlds: WorldsLike = "all", *, ladder: Iterable[int] = LADDER, replicates: int = 50, noise: float | None = None,
-    rivals: int = 1000, kept: int = 30, seed: int = 0, cluster: Any = None, layout: "Layout | None" = None,
+    rivals: int = 1000, kept: int = 30, seed: int = 0, cluster: Any = None,
     progress: Callable[[int, int], None] = lambda done, total: None, journal: Journal | None = None,
 ) -> list[Budget]:  # fmt: skip
     """Measure each world's budget.
@@ -101,7 +100,7 @@ def calibrate(
     jobs = [(world.card.model_dump_json(), world.twin) for world in chosen]
     distinct, found = list(dict.fromkeys(jobs)), dict[_Job, Budget]()
     progress(0, len(distinct))
-    run = partial(_measure_all, settings=settings, cluster=cluster, layout=layout)
+    run = partial(_measure_all, settings=settings, cluster=cluster)
     for job, budget in resumed(journal, distinct, run, partial(_key, settings), _encoded, _decoded):
         found[job] = budget
         progress(len(found), len(distinct))
@@ -140,24 +139,22 @@ def _decoded(saved: list[Any]) -> Budget:
     return Budget(world, Calibration.model_validate(calibration), tuple(notes))
 
 
-def _measure_all(
-    jobs: Sequence[_Job], settings: Settings, cluster: Any, layout: "Layout | None"
-) -> Iterator[tuple[_Job, Budget]]:
-    from unsatz_jax.analysis.cluster import capacity_of, connected, spread
+def _measure_all(jobs: Sequence[_Job], settings: Settings, cluster: Any) -> Iterator[tuple[_Job, Budget]]:
+    from unsatz_jax.analysis.cluster import connected, spread
     from unsatz_jax.engine.batch import share_out
-    from unsatz_jax.engine.kernels import available_workers
+    from unsatz_jax.engine.workers import available_workers
 
     with connected(cluster) as client:
         if client is None:
-            yield from share_out(partial(_measure, settings), jobs, available_workers(layout))
+            yield from share_out(partial(_measure, settings), jobs, available_workers())
         else:
-            yield from spread(_on_cluster, jobs, client, (settings, capacity_of(client, layout).layout))
+            yield from spread(_on_cluster, jobs, client, (settings,))
 
 
-def _on_cluster(job: _Job, settings: Settings, layout: "Layout") -> Budget:
+def _on_cluster(job: _Job, settings: Settings) -> Budget:
     from unsatz_jax.engine.batch import on_idle_worker
 
-    return on_idle_worker(partial(_measure, settings), job, layout)
+    return on_idle_worker(partial(_measure, settings), job)
 
 
 def _measure(settings: Settings, job: _Job, worker: "Worker") -> Budget:

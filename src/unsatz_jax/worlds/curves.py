@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unsatz_jax.engine.kernels import Worker
 from unsatz_jax.engine.plans import Round
 from unsatz_jax.engine.replicates import Fits, Replicates
 from unsatz_jax.engine.schedule import Flags, Integers
+from unsatz_jax.engine.workers import Worker
 from unsatz_jax.language.program import Program
 from unsatz_jax.worlds.card import Settings
 from unsatz_jax.worlds.contenders import astray, cast_of

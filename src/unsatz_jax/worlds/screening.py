@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from unsatz_jax.discovery.baselines import Baseline
-from unsatz_jax.engine.kernels import Worker
 from unsatz_jax.engine.magnitudes import guess_magnitudes
 from unsatz_jax.engine.plans import Round, Solver
 from unsatz_jax.engine.replicates import GROUP, Model, Replicates, Tables, lower_model
 from unsatz_jax.engine.starts import draw_starts
+from unsatz_jax.engine.workers import Worker
 from unsatz_jax.errors import SimulationError
 from unsatz_jax.language.program import Program
 from unsatz_jax.worlds.contenders import identified, structure

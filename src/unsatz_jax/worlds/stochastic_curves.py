@@ -9,10 +9,10 @@ import numpy as np
 from unsatz_jax.discovery.forms import rewritten
 from unsatz_jax.engine.graph import Graph
 from unsatz_jax.engine.kalman import Filter
-from unsatz_jax.engine.kernels import Worker
 from unsatz_jax.engine.likelihood import Likelihood, Maxima
 from unsatz_jax.engine.schedule import Flags, Floats, Integers
 from unsatz_jax.engine.series import Series
+from unsatz_jax.engine.workers import Worker
 from unsatz_jax.language.expression import Expression, call
 from unsatz_jax.language.program import Observation, Program, Variable
 from unsatz_jax.worlds.card import Settings
