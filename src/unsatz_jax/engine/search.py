@@ -17,7 +17,7 @@ from unsatz_jax.engine.problem import Problem, alike
 from unsatz_jax.engine.schedule import Floats, Integers
 from unsatz_jax.engine.solution import Solution, evaluate
 from unsatz_jax.engine.stepper import Accuracy, Fate
-from unsatz_jax.engine.workers import Worker
+from unsatz_jax.engine.workers import Worker, lone_worker
 
 _SPARE_STARTS, _MOST_SPARED_STEPS = 256, 100
 
@@ -48,7 +48,9 @@ def _search(problems: Sequence[Problem], effort: Effort, worker: Worker) -> dict
         plan = effort.ode if group[0].shape.states else effort.law
         pending = [Population(problem) for problem in group]
         for implicit, patient in ((False, False), (True, False), (True, True)):
-            solutions |= _Search(group[0], plan, worker, implicit, patient).run(pending)
+            # Few problems get this far, and a core takes one through its long rounds much sooner than a GPU.
+            own = replace(lone_worker(), threads=1) if implicit and worker.gpu else worker
+            solutions |= _Search(group[0], plan, own, implicit, patient).run(pending)
             pending = [population for population in pending if population.problem not in solutions]
     return solutions
 
