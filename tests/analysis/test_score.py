@@ -8,9 +8,8 @@ import pytest
 from scipy.integrate import solve_ivp
 
 import unsatz_jax as uz
-from unsatz_jax.analysis.candidates import Crew
+from unsatz_jax.analysis import candidates
 from unsatz_jax.engine.runtime import CPU_KERNELS
-from unsatz_jax.engine.workers import core_workers
 
 TIMES = np.linspace(0, 10, 21)
 LOGISTIC = "param r, K in [0.01, 100]; x' = r*x*(1 - x/K)"
@@ -149,7 +148,14 @@ def test_a_gpu_gives_the_same_answers(noisy, gpu, monkeypatch):
 def test_processes_give_the_same_ranking_as_threads(noisy, monkeypatch):
     programs = RIVALS | {"unreadable": "x' = (", "again": uz.parse(LOGISTIC), "elsewhere": "param a; y' = a"}
     expected = uz.score(programs, noisy, test=noisy)
-    monkeypatch.setattr(Crew, "of", lambda programs: Crew(core_workers()[:2], in_processes=True))
+    for name, value in {
+        "_LONG_LIST": 5,
+        "_MOST_PROCESSES": 2,
+        "core_count": lambda: 8,
+        "gpu_workers": lambda _: [],
+    }.items():
+        monkeypatch.setattr(candidates, name, value)
+    assert [worker.threads for worker in candidates.Crew.of(5).workers] == [4, 4]
     found = uz.score(programs, noisy, test=noisy)
     assert found.equals(expected) and found.attrs == expected.attrs
 

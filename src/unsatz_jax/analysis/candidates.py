@@ -1,7 +1,8 @@
 """Reading and fitting the programs of a ranking: on threads, in processes, on GPUs or on a cluster."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from unsatz_jax.analysis.scorer import Score, Scorer
 from unsatz_jax.engine.batch import Capacity, in_chunks, on_idle_worker, share_out
 from unsatz_jax.engine.cores import core_count
 from unsatz_jax.engine.processes import processes
-from unsatz_jax.engine.workers import Worker, core_workers, gpu_workers
+from unsatz_jax.engine.workers import Worker, core_workers, gpu_workers, lone_worker
 from unsatz_jax.errors import ProgramError
 from unsatz_jax.language.parser import parse
 from unsatz_jax.language.program import Definition, Program, State
@@ -44,7 +45,10 @@ class Crew:
             return Crew(core_workers(), False)
         if cards := gpu_workers(1):
             return Crew(gpu_workers(min(_MOST_PROCESSES, -(-core_count() // len(cards)))), True)
-        return Crew(core_workers(), core_count() >= _MANY_CORES)
+        if (cores := core_count()) < _MANY_CORES or os.name != "posix":
+            return Crew(core_workers(), False)
+        threads = -(-cores // _MOST_PROCESSES)
+        return Crew([replace(lone_worker(), threads=threads)] * (cores // threads), True)
 
     def read(self, sources: Sequence[Source]) -> dict[Source, Candidate | Score]:
         """A program that cannot be read has its score already."""

@@ -55,10 +55,10 @@ def serve(descriptor: int) -> None:
     gpu = cache(lambda assemble: assemble and _ParentsGpu(connection, assemble))
     with suppress(EOFError, ConnectionError):
         while True:
-            function, job, assemble, folder = connection.recv()
+            function, job, threads, assemble, folder = connection.recv()
             jax.config.update("jax_compilation_cache_dir", folder)  # type: ignore[no-untyped-call]
             try:
-                done = _Done(function(job, Worker(lone_worker().device, gpu=gpu(assemble))))
+                done = _Done(function(job, Worker(lone_worker().device, threads, gpu(assemble))))
             except Exception as error:
                 done = _Done(error=error)
             connection.send(done)
@@ -76,9 +76,10 @@ class _Process:
                 command, env=os.environ | own, pass_fds=[theirs.fileno()], stdin=subprocess.DEVNULL, process_group=0
             )
 
-    def run(self, function: Callable[[Item, Worker], Any], job: Item, gpu: Gpu | None) -> _Done:
+    def run(self, function: Callable[[Item, Worker], Any], job: Item, worker: Worker) -> _Done:
+        gpu = worker.gpu
         try:
-            self._connection.send((function, job, gpu and gpu.assemble, cache_folder()))
+            self._connection.send((function, job, worker.threads, gpu and gpu.assemble, cache_folder()))
             while not isinstance(message := self._connection.recv(), _Done):
                 assert gpu
                 if isinstance(code := message.code, Code):
@@ -107,7 +108,7 @@ class _Pool:
         with self._lock:
             process = self._idle.pop() if self._idle else _Process()
         try:
-            done = process.run(function, job, worker.gpu)
+            done = process.run(function, job, worker)
         except BaseException:
             process.close()
             raise
