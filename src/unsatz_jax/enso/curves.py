@@ -26,7 +26,7 @@ class Curves(NamedTuple):
 def segment_curves(series: Array, pieces: int = 1) -> Curves:
     """The curves of series of whole years, [segment, month], that start in a January. The exam's have 70.
 
-    A segment may be made of equally long `pieces`, between which no lag reaches.
+    A segment may be made of `pieces` of equally many years, between which no lag reaches.
     """
     n, length = series.shape[1], series.shape[1] // pieces
     centred = series - series.mean(axis=1, keepdims=True)
@@ -36,14 +36,24 @@ def segment_curves(series: Array, pieces: int = 1) -> Curves:
     # Single precision makes these exponentials, which are most of the scoring's work, four times cheaper.
     scaled = [(values / (bandwidth * math.sqrt(2))).astype("f4") for values in (series, DENSITY_GRID[None])]
     density = lax.map(lambda pair: jnp.ones(n, "f4") @ jnp.exp(-((pair[0][:, None] - pair[1]) ** 2)), scaled)
-    # No lag wraps round at this length, which suits an FFT.
-    spectrum = jnp.fft.rfft(centred.reshape(len(series), pieces, length), -(-(length + LAGS) // 32) * 32)
-    lagged = jnp.fft.irfft((spectrum.real**2 + spectrum.imag**2).sum(axis=1))[:, 1 : LAGS + 1]
+    lagged = _lagged_products(centred.reshape(len(series), pieces, length // 12, 12))
     return Curves(
         density / (n * bandwidth * math.sqrt(2 * math.pi)),
         series.reshape(len(series), -1, 12).var(axis=1),
         lagged / (n - pieces * np.arange(1, LAGS + 1)) / variance,
     )
+
+
+def _lagged_products(years: Array) -> Array:
+    """[segment, lag], from [segment, piece, year, month].
+
+    Not by FFT: XLA's waits for its own pool of threads, and hangs for good when all of them run one.
+    """
+    count, reach = years.shape[2], 1 + LAGS // 12
+    padded = jnp.pad(years, ((0, 0), (0, 0), (0, reach - 1), (0, 0)))
+    ahead = jnp.concatenate([padded[:, :, i : i + count] for i in range(reach)], axis=-1)
+    pairs = jnp.einsum("spym,spya->sma", years, ahead)
+    return sum((pairs[:, month, month + 1 : month + 1 + LAGS] for month in range(1, 12)), pairs[:, 0, 1 : 1 + LAGS])
 
 
 def curve_score(model: Array, observed: Array, weights: Array) -> Array:
