@@ -17,15 +17,16 @@ from sharing import in_processes
 
 import unsatz_jax as uz
 
-CYCLES = """param a = 0.55, b = 0.028, c = 0.84, d = 0.026 in [0.001, 10]
-x(0) = 30; y(0) = 4; x' = a*x - b*x*y; y' = d*x*y - c*y"""
-CYCLES_START, CYCLES_RATES = [30.0, 4.0], (0.55, 0.028, 0.84, 0.026)
+BRUSSELATOR = """param a = 0.8, b = 1.9, c = 0.7, d = 0.6 in [0.001, 10]
+x(0) = 2; y(0) = 1; x' = a - (b + c)*x + d*x^2*y; y' = b*x - d*x^2*y"""
+BRUSSELATOR_SIDES = {"x": "a - (b + c)*x + d*x^2*y", "y": "b*x - d*x^2*y"}
+BRUSSELATOR_START, BRUSSELATOR_RATES = [2.0, 1.0], (0.8, 1.9, 0.7, 0.6)
 EPIDEMIC = """param a, b, c, d in [0.001, 10]
 s(0) = 0.99; i(0) = 0.01; r(0) = 0; caught = a*s*i/(1 + d*i)
 s' = c*r - caught; i' = caught - b*i; r' = b*i - c*r"""
-SATURATION = "input x; param a, b, c in [0.001, 100]; output y = a*(1 - exp(-b*x)) + c"
+INHIBITION = "input x; param a, b, c in [0.001, 100]; output y = a*x/(b + x + x^2/c)"
 HILL = "input x; param a, b, c in [0.001, 100]; output y = a/(1 + (b/x)^c)"
-NOISE = "x(0) = 0; dx = -0.5*x*dt + 0.4*max(1 + x/4, 0.2)*dW_x"
+REVERTING = "x(0) = 1; dx = 0.6*(1 - x)*dt + 0.3*sqrt(0.2 + x^2)*dW_x"
 LOGISTIC = "dx = r*x*(1 - x/K)*dt + s*x*dW_x"
 DUFFING = "x(0) = 1; v(0) = 0; dx = v*dt; dv = (-x - 0.3*x^3 - 0.4*v)*dt + 0.5*dW_v"
 GRAZING = {"id": 1001, "dim": 2, "constants": []}
@@ -77,8 +78,8 @@ def simulate_sde(paths, steps):
 
     options = {"until": steps / 10, "every": 1, "dt": 0.1, "paths": paths}
     return Case(
-        ["simulate", written("model.uz", NOISE), *flags(options), "--out", "out.csv"],
-        partial(uz.simulate, NOISE, **options),
+        ["simulate", written("model.uz", REVERTING), *flags(options), "--out", "out.csv"],
+        partial(uz.simulate, REVERTING, **options),
         Peer("Numba", partial(peers_sde.paths, paths, steps), gap, 0.1),
     )
 
@@ -100,10 +101,10 @@ def fit_ode(text, field, first, rates, times, sd, **limits):
     return fit(text, table, "SciPy `odeint` and `least_squares`", peer, **limits)
 
 
-def fit_cycles():
-    unseen = ["fit", written("unseen.uz", CYCLES.replace("a*x -", "a*x/(1 + x/900) -")), "data.csv"]
-    first = dict(zip("xy", CYCLES_START, strict=True))
-    return fit_ode(CYCLES, peers_scipy.cycles, first, CYCLES_RATES, np.arange(21.0), 2, most_seconds=3, unseen=unseen)
+def fit_brusselator():
+    unseen = ["fit", written("unseen.uz", BRUSSELATOR.replace("= a -", "= a/(1 + x/900) -")), "data.csv"]
+    first, limits = dict(zip("xy", BRUSSELATOR_START, strict=True)), {"most_seconds": 3, "unseen": unseen}
+    return fit_ode(BRUSSELATOR, peers_scipy.brusselator, first, BRUSSELATOR_RATES, np.arange(21.0), 0.1, **limits)
 
 
 def fit_epidemic(rows):
@@ -212,25 +213,25 @@ def rewritten(terms):
     return [" + ".join(pairs[k % 4][side].format(k=k // 4 + 2) for k in range(terms)) for side in (0, 1)]
 
 
-_cycles = partial(simulate_ode, CYCLES, peers_scipy.cycles, CYCLES_START, CYCLES_RATES)
-_saturation = partial(fit_law, SATURATION, peers_scipy.saturation, (5, 0.4, 1), 0)
+_brusselator = partial(simulate_ode, BRUSSELATOR, peers_scipy.brusselator, BRUSSELATOR_START, BRUSSELATOR_RATES)
+_inhibition = partial(fit_law, INHIBITION, peers_scipy.inhibition, (9, 1.4, 3.5), 0)
 
 CASES = {
     "`--help`": partial(Case, ["--help"], None, most_seconds=0.3),
-    "`check`, 2 states": partial(check, CYCLES, {"x": "a*x - b*x*y", "y": "d*x*y - c*y"}),
+    "`check`, 2 states": partial(check, BRUSSELATOR, BRUSSELATOR_SIDES),
     "`check`, 100 states": partial(check, ring(100), ring_sides(100)),
-    "`simulate` an ODE, 200 rows": partial(_cycles, 20, 200),
-    "`simulate` an ODE, 100,000 rows": partial(_cycles, 2000, 100_000),
+    "`simulate` an ODE, 200 rows": partial(_brusselator, 20, 200),
+    "`simulate` an ODE, 100,000 rows": partial(_brusselator, 2000, 100_000),
     "`simulate` an ODE, 30 states and 2,000 rows": partial(
         simulate_ode, ring(30), peers_scipy.ring, np.ones(30), [ring_rates(30)], 200, 2000
     ),
     "`simulate` an SDE, 1 path of 100,000 steps": partial(simulate_sde, 1, 100_000),
     "`simulate` an SDE, 1,000 paths of 1,000 steps": partial(simulate_sde, 1000, 1000),
     "`simulate` an SDE, 10,000 paths of 1,000 steps": partial(simulate_sde, 10_000, 1000),
-    "`fit` a law, 30 rows": partial(_saturation, 30),
+    "`fit` a law, 30 rows": partial(_inhibition, 30),
     "`fit` a law, 3,000 rows": partial(fit_law, HILL, peers_scipy.hill, (4, 2.5, 3), 0.1, 3000),
-    "`fit` a law, 100,000 rows": partial(_saturation, 100_000),
-    "`fit` an ODE, 21 rows": fit_cycles,
+    "`fit` a law, 100,000 rows": partial(_inhibition, 100_000),
+    "`fit` an ODE, 21 rows": fit_brusselator,
     "`fit` an ODE, 2,000 rows": partial(fit_epidemic, 2000),
     "`fit` an SDE, 200 rows, 8 starts": partial(fit_sde, 200),
     "`fit` an SDE, 20,000 rows, 8 starts": partial(fit_sde, 20_000),

@@ -11,9 +11,10 @@ from sharing import in_processes
 STARTS = 64
 
 
-def cycles(z, _, a, b, c, d):
+def brusselator(z, _, a, b, c, d):
     x, y = z.tolist()
-    return a * x - b * x * y, d * x * y - c * y
+    net = d * x * x * y - b * x
+    return a - c * x + net, -net
 
 
 def epidemic(z, _, a, b, c, d):
@@ -52,11 +53,12 @@ def fit_ode(field, first, times, measured, bounds):
     return min(in_processes(partial(_ode_descent, field, first, times, measured, bounds), _starts(bounds, 4)))
 
 
-def saturation(x, a, b, c):
+def inhibition(x, a, b, c):
     """A law's values, and their slopes in the log of each parameter."""
-    decay = np.exp(-b * x)
-    rise = a * (1 - decay)
-    return rise + c, lambda: [rise, a * b * x * decay, np.full_like(x, c)]
+    excess = x * x / c
+    share = 1 / (b + x + excess)
+    y = a * x * share
+    return y, lambda: [y, -b * y * share, excess * y * share]
 
 
 def hill(x, a, b, c):

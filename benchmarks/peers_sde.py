@@ -14,12 +14,12 @@ PIECES = 10  # steps from one row to the next
 
 @compiled
 def _walk(random, saved):
-    x = np.zeros(saved.shape[1])
+    x = np.ones(saved.shape[1])
     saved[0] = x
     for row in range(1, len(saved)):
         for _ in range(PIECES):
             for m in range(len(x)):
-                x[m] = 0.95 * x[m] + 0.4 * 0.1**0.5 * max(1 + x[m] / 4, 0.2) * random.standard_normal()
+                x[m] = 0.94 * x[m] + 0.06 + 0.3 * 0.1**0.5 * np.sqrt(0.2 + x[m] * x[m]) * random.standard_normal()
         for m in range(len(x)):
             saved[row, m] = x[m]
     return saved
