@@ -67,6 +67,36 @@ def test_noisy_readings_with_gaps_give_the_optimum_of_their_joint_gaussian():
     assert result.nll == pytest.approx(best.fun, abs=1e-3)
 
 
+@pytest.mark.parametrize("sigma", [0.5, 0.001])
+def test_long_runs_give_the_likelihood_and_forecasts_of_one_pass_of_the_filter(sigma):
+    """With little noise, the filter remembers its start for longer than a part's lead-in."""
+    rng, runs = np.random.default_rng(3), []
+    for run, rows in enumerate([1400, 90, 511, 512, 912]):
+        x = (0.05 + sigma * rng.standard_normal(rows)).cumsum() + 0.3 * rng.standard_normal(rows)
+        x[rng.choice(rows - 1, 30)] = np.nan
+        runs.append(pd.DataFrame({"experiment": run, "t": np.arange(1.0, rows + 1), "x": x}))
+    text = f"param rate, s in [0.01, 1]; x(0) = 0; dx = rate*dt + {sigma}*dW_x; observe x sd s"
+    result = uz.fit(text, pd.concat(runs, ignore_index=True), starts=2, dt=1)
+
+    def surprises(rate, s):
+        for run in runs:
+            mean = variance = 0.0
+            for x in run["x"]:
+                mean, variance = mean + rate, variance + sigma**2
+                if not np.isnan(x):
+                    yield x - mean, (spread := variance + s**2)
+                    mean, variance = mean + variance / spread * (x - mean), variance * s**2 / spread
+
+    def nll(theta):
+        error, spread = np.array(list(surprises(*theta))).T
+        return (error**2 / spread + np.log(2 * np.pi * spread)).sum() / 2
+
+    best = list(result.params.values())
+    assert result.nll == pytest.approx(nll(best), abs=1e-4)
+    assert result.nll == pytest.approx(minimize(nll, best, method="Nelder-Mead").fun, abs=1e-3)
+    np.testing.assert_allclose(np.abs(result.residuals["residual"]), np.abs(list(surprises(*best)))[:, 0], atol=1e-6)
+
+
 def test_a_double_well_with_noise_that_depends_on_the_state():
     t, (x,) = stepped(lambda x: x - 1.5 * x**3, lambda x: 0.6 * np.sqrt(1 + 0.8 * x**2), [1], 4000, 0.1, pieces=20)
     text = "param a, b, sigma; param c in [0, 9]; dx = (a*x - b*x^3)*dt + sigma*sqrt(1 + c*x^2)*dW_x"

@@ -33,6 +33,7 @@ class Lanes(NamedTuple):
     """A lane starts at knot 0, and observes from knot 1 on."""
 
     count: Any  # of the knots that matter
+    joint: Any  # [lane]: the knots up to this one inform the belief, but add nothing to the evidence
     times: Any  # [knot, lane]
     pieces: Any  # [knot, lane]: the steps that lead to it
     feeds: Any  # [knot, feed, lane]
@@ -49,6 +50,7 @@ class Evidence(NamedTuple):
     gradient: Any
     information: Any
     predicted: Any  # [knot, (mean, variance), target, lane], from the knots before
+    beliefs: Any  # [(at the joint, at the end), mean and then each row of the covariance, state, lane]
 
 
 def _outer(a: Array, b: Array) -> Array:
@@ -182,11 +184,6 @@ def _in_one_kernel(kalman: Filter, theta: Array, lanes: Lanes) -> Evidence:
     return as_one_kernel(partial(_filtered, kalman), theta, lanes)
 
 
-@partial(Kernel, statics=1)
-def _scheduled(kalman: Filter, theta: Array, lanes: Lanes) -> Evidence:
-    return _filtered(kalman, theta, lanes)
-
-
 def _filtered(kalman: Filter, theta: Array, lanes: Lanes) -> Evidence:
     """A belief travels with its derivatives, so steps cost no memory."""
     count, width = theta.shape
@@ -217,17 +214,24 @@ def _filtered(kalman: Filter, theta: Array, lanes: Lanes) -> Evidence:
         (belief, (error, log_variance), forecast), (slopes, changes, _) = carried(
             kalman.update, held, end, row(lanes.feeds, k), observed, lanes.least_variance
         )
-        precision = jnp.exp(-log_variance / 2)
+        counted, precision = k > lanes.joint, jnp.exp(-log_variance / 2)
         z, changes = error * precision, jnp.concatenate([changes[:, 0] * precision, changes[:, 1] / 2**0.5], axis=1)
+        nll = (z**2 + log_variance + np.log(2 * np.pi) * ~jnp.isnan(observed)).sum(axis=0) / 2
+        changes = jnp.where(counted, changes, 0.0)
         return (belief, slopes), Evidence(
-            total.nll + (z**2 + log_variance + np.log(2 * np.pi) * ~jnp.isnan(observed)).sum(axis=0) / 2,
+            total.nll + jnp.where(counted, nll, 0.0),
             total.gradient + (changes * jnp.concatenate([z, (1 - z**2) / 2**0.5])).sum(axis=1),
             total.information + _outer(changes, changes),
             set_row(total.predicted, k, forecast),
+            jax.tree.map(partial(jnp.where, counted), total.beliefs, belief),
         )
 
     held = carried(lambda theta, _: kalman.start(theta, lanes), (None, None))
     predicted = jnp.zeros((len(lanes.times), 2, *lanes.observed.shape[1:]))
-    empty = Evidence(jnp.zeros(width), 0 * theta, 0 * directions, predicted)
-    total: Evidence = lax.fori_loop(1, lanes.count, leg, (held, empty))[1]
-    return total
+    empty = Evidence(jnp.zeros(width), 0 * theta, 0 * directions, predicted, held[0])
+    (last, _), total = lax.fori_loop(1, lanes.count, leg, (held, empty))
+    beliefs = [jnp.concatenate([mean[None], covariance]) for mean, covariance in (total.beliefs, last)]
+    return Evidence(*total[:-1], jnp.stack(beliefs))
+
+
+_scheduled = Kernel(_filtered, statics=1)

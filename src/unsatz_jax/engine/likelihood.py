@@ -11,7 +11,7 @@ import numpy as np
 
 from unsatz_jax.engine.kalman import Evidence, Filter, Lanes, evidence
 from unsatz_jax.engine.runtime import engine_settings
-from unsatz_jax.engine.schedule import Floats, Integers
+from unsatz_jax.engine.schedule import Flags, Floats, Integers
 from unsatz_jax.engine.series import Series
 from unsatz_jax.engine.tape import round_up
 from unsatz_jax.engine.timeline import steps_between
@@ -19,6 +19,8 @@ from unsatz_jax.engine.timeline import steps_between
 #: A reading is never more exact than this share of its column's spread.
 EXACT = 1e-6
 _FEW_LANES, _LANES = 8, 64
+_PART, _LEAD_IN = 512, 112  # knots
+_JOINT_TOLERANCE = 1e-8  # in standard deviations
 _SETTLED = 1e-5  # the gain in log-likelihood that is still expected
 
 
@@ -34,6 +36,13 @@ class Maxima(NamedTuple):
 def _toward(bound: Floats, theta: Floats, starts: Floats) -> Floats:
     """How far one step may go. A bound is reached in stages, since a noise level has no slope that leads off zero."""
     return np.where(np.abs(theta - bound) < 2e-3 * np.abs(starts - bound), bound, 0.9 * bound + 0.1 * theta)
+
+
+def _agree(beliefs: Floats, others: Floats) -> Flags:
+    """For pairs of beliefs, [pair, mean and then each row of the covariance, state]."""
+    sd = np.sqrt(np.abs(np.einsum("pii->pi", beliefs[:, 1:]))) + 1e-3 * np.abs(beliefs[:, 0])  # some are exact
+    sizes = np.hstack([np.ones((len(sd), 1)), sd])[..., None] * sd[:, None]
+    return np.asarray((np.abs(beliefs - others) <= _JOINT_TOLERANCE * sizes).all(axis=(1, 2)))
 
 
 @dataclass(frozen=True)
@@ -68,47 +77,68 @@ class Likelihood:
         shared = np.arange(len(self.kalman.program.params))
         return np.tile(shared, (len(stretches), 1)) if self.unknown_of is None else self.unknown_of[stretches]
 
-    def _chunk(self, theta: Floats, stretches: Integers) -> Evidence:
-        lanes, count = np.arange(self._width).clip(max=len(stretches) - 1), self.series.times.shape[1]
-        knots, chosen = np.arange(round_up(count, (128,), growth=4)).clip(max=count - 1), stretches[lanes]
-        times, feeds, observed, start, slopes, pieces = (
-            np.moveaxis(table[chosen], 0, -1) for table in (*self.series, self._pieces)
-        )
-        data = Lanes(
-            self.knots or count,
-            times[knots],
-            pieces[knots],
-            feeds[knots],
-            observed[knots],
-            start,
-            slopes,
-            self.least_variance,
-        )
-        with engine_settings(), jax.default_device(self.device):
-            found = evidence(self.kalman, theta[lanes].T, data)
-        nll, gradient, information, predicted = (
-            np.moveaxis(part, -1, 0)[: len(stretches)] for part in map(np.asarray, found)
-        )
-        return Evidence(nll, gradient, information, predicted[:, :count])
+    def _side_by_side(self, theta: Floats, stretches: Integers, firsts: Integers, length: int) -> Evidence:
+        """Of `length` knots of each stretch, from its knot in `firsts`, with the stretch's axis first."""
+        series, count = self.series, self.series.times.shape[1]
+
+        def chunk(begin: int) -> Evidence:
+            lanes = np.arange(begin, begin + self._width).clip(max=len(stretches) - 1)
+            chosen, knots = stretches[lanes], firsts[lanes] + np.arange(round_up(length, (128,), growth=4))[:, None]
+            at = chosen, np.minimum(knots, count - 1)
+            data = Lanes(
+                length, np.where(firsts[lanes], _LEAD_IN - 1, 0), series.times[at], self._pieces[at],
+                series.feeds[at].swapaxes(1, 2), np.where(knots[:, None] < count, series.observed[at].swapaxes(1, 2), np.nan),
+                series.start[chosen].T, series.start_slopes[chosen].transpose(1, 2, 0), self.least_variance,
+            )  # fmt: skip
+            with engine_settings(), jax.default_device(self.device):
+                found = Evidence(*map(np.asarray, evidence(self.kalman, theta[lanes].T, data)))
+            return found._replace(predicted=found.predicted[:length].copy())
+
+        # The first alone, so that it is compiled once.
+        with ThreadPoolExecutor(self.threads) as pool:
+            chunks = [chunk(0), *pool.map(chunk, range(self._width, len(stretches), self._width))]
+        joined = (np.concatenate(own, axis=-1) for own in zip(*chunks, strict=True))
+        return Evidence(*(np.moveaxis(own, -1, 0)[: len(stretches)] for own in joined))
+
+    def _evidence(self, theta: Floats, stretches: Integers) -> Evidence:
+        """Of stretches that each have a row of `theta`.
+
+        A filter soon forgets its start, so a long stretch runs as overlapping parts, side by side. If a part's lead-in
+        does not bring it to where the one before ended, the stretch runs again whole.
+        """
+        count, stride = self.knots or self.series.times.shape[1], _PART - _LEAD_IN
+        if count <= _PART:
+            return self._side_by_side(theta, stretches, 0 * stretches, count)
+        seen = ~np.isnan(self.series.observed[:, :count]).all(axis=2)
+        last_seen = (seen * np.arange(count)).max(axis=1)[stretches]
+        owner, number = np.nonzero(np.arange(0, count, stride) <= (last_seen[:, None] - _LEAD_IN).clip(min=0))
+        parts = self._side_by_side(theta[owner], stretches[owner], number * stride, _PART)
+
+        part, knot = np.nonzero((number[:, None] == 0) | (np.arange(_PART) >= _LEAD_IN))
+        predicted = np.zeros((len(stretches), count + _PART, *parts.predicted.shape[2:]))
+        predicted[owner[part], number[part] * stride + knot] = parts.predicted[part, knot]
+        with np.errstate(all="ignore"):
+            sums = (np.add.reduceat(own, np.flatnonzero(number == 0)) for own in parts[:3])
+            found = Evidence(*sums, predicted[:, :count], None)  # type: ignore[call-arg]
+            apart = ~_agree(parts.beliefs[:-1, 1], parts.beliefs[1:, 0]) & (number[1:] > 0)
+        if (again := np.unique(owner[1:][apart])).size:
+            for kept, whole in zip(
+                found[:4], self._side_by_side(theta[again], stretches[again], 0 * again, count), strict=False
+            ):
+                kept[again] = whole
+        return found
 
     def predicted(self, theta: Floats) -> Floats:
         """[stretch, knot, (mean, variance), target], each from the knots before it."""
         every = np.arange(len(self.series.times))
-        parts = np.split(every, range(self._width, len(every), self._width))
-        return np.concatenate([self._chunk(theta[self.unknowns(part)], part).predicted for part in parts])
+        forecasts: Floats = self._evidence(theta[self.unknowns(every)], every).predicted
+        return forecasts
 
     def at(self, theta: Floats, stretches: Sequence[Integers]) -> tuple[Floats, Floats, Floats]:
         """The nll, gradient and information of each fit, which has a row of `theta` and some of the stretches."""
         fit, flat = np.repeat(np.arange(len(theta)), list(map(len, stretches))), np.concatenate(stretches)
         unknowns = self.unknowns(flat)
-
-        def chunk(first: int) -> tuple[Floats, ...]:
-            part = slice(first, first + self._width)
-            return self._chunk(theta[fit[part, None], unknowns[part]], flat[part])[:3]
-
-        # The first alone, so that it is compiled once.
-        with ThreadPoolExecutor(self.threads) as pool:
-            parts = [chunk(0), *pool.map(chunk, range(self._width, len(flat), self._width))]
+        found = self._evidence(theta[fit[:, None], unknowns], flat)
         nll, gradient, information = (
             np.zeros(len(theta)),
             np.zeros(theta.shape),
@@ -116,10 +146,8 @@ class Likelihood:
         )
         places = (fit,), (fit[:, None], unknowns), (fit[:, None, None], unknowns[..., None], unknowns[:, None])
         with np.errstate(all="ignore"):
-            for total, place, values in zip(
-                (nll, gradient, information), places, zip(*parts, strict=True), strict=True
-            ):
-                np.add.at(total, place, np.concatenate(values))
+            for total, place, values in zip((nll, gradient, information), places, found[:3], strict=True):
+                np.add.at(total, place, values)
             if self.prior:
                 away, precision = theta - self.prior[0], self.prior[1]
                 nll, gradient = nll + away**2 @ precision / 2, gradient + away * precision
