@@ -4,11 +4,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from scipy.stats import kstest
 from random_programs import expression
 
 import unsatz_jax as uz
 from unsatz_jax.engine.movers import Interpreted, Unrolled
-from unsatz_jax.engine.noise import Normals
+from unsatz_jax.engine.noise import Normals, Tabulated
 from unsatz_jax.engine.scheme import STEP, lower_to_scheme
 
 NAMES = ["x", "y", "z", "a", "t"]
@@ -57,3 +58,11 @@ def test_blocks_of_noise_are_numpys_stream_for_every_reader(keep):
         read = normals.reader()
         for index in wanted:
             assert read(index).tolist() == stream[10 * index : 10 * index + 13].tolist()
+
+
+def test_tabulated_draws_are_independent_standard_normals_that_a_reader_repeats():
+    draws = Tabulated(np.random.PCG64(1)).standard_normal(1_000_003)
+    assert kstest(draws, "norm").pvalue > 0.01
+    assert np.mean(draws**2) == pytest.approx(1, abs=0.005) and np.mean(draws**4) == pytest.approx(3, abs=0.04)
+    assert max(abs(np.mean(draws[lag:] * draws[:-lag])) for lag in (1, 2, 3, 4, 2**15)) < 0.004
+    np.testing.assert_array_equal(Normals(Tabulated(np.random.PCG64(1)), 10, 3).reader()(0), draws[:13])

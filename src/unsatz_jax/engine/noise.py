@@ -1,14 +1,18 @@
-"""NumPy's stream of standard normals, in blocks. It is the same on every device, and serves any number of models."""
+"""A stream of standard normals from NumPy, in blocks. It is the same on every device, and serves any number of models."""
 
 import threading
 from collections.abc import Callable
 from copy import deepcopy
+from functools import cache
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 from jax import Array, lax
 
 from unsatz_jax.engine.schedule import Floats
+
+_PICKS_AT_ONCE = 2**15
 
 
 def lanes_for(paths: int) -> int:
@@ -25,6 +29,31 @@ def aligned(size: int) -> Floats:
 def draws_at(noise: Array, offset: Any, paths: Any, lanes: int) -> Callable[[Any], Array]:
     """The rows of a draw of `standard_normal((rows, paths))` that starts at `offset` in a flat block."""
     return lambda row: lax.dynamic_slice(noise, (offset + row * paths,), (lanes,), allow_negative_indices=False)
+
+
+@cache
+def _quantiles() -> Floats:
+    lower = np.fromiter(map(NormalDist().inv_cdf, ((np.arange(2**15) + 0.5) / 2**16).tolist()), float)
+    quantiles: Floats = np.append(lower, -lower) / np.sqrt(np.mean(lower**2))
+    return quantiles
+
+
+class Tabulated(np.random.Generator):
+    """Its normals are picks among 65,536 quantiles, within ±4.3, which is several times faster.
+
+    That serves an ensemble of which only the moments or the bulk matter.
+    """
+
+    def standard_normal(self, size: int = 0, *, out: Floats | None = None) -> Floats:  # type: ignore[override]
+        out = aligned(size) if out is None else out
+        for first in range(0, len(out), _PICKS_AT_ONCE):
+            part = out[first : first + _PICKS_AT_ONCE]
+            picks = self.bit_generator.random_raw(-(-len(part) // 4)).view(np.uint16)
+            _quantiles().take(picks[: len(part)], out=part, mode="clip")  # which, unlike the default, copies nothing
+        return out
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tabulated, (self.bit_generator,)
 
 
 class Normals:

@@ -7,6 +7,7 @@ list of lines. Programs that differ only in their numbers, or in their seasons, 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,7 +74,8 @@ class Scheme:
         return table
 
 
-def lower_to_scheme(program: Program, readouts: Sequence[Expression] = (), *, own_time: bool = False) -> Scheme:
+@lru_cache(maxsize=16)
+def lower_to_scheme(program: Program, readouts: tuple[Expression, ...] = (), *, own_time: bool = False) -> Scheme:
     """A step applies the jumps, moves the states, and computes the readouts from the new ones.
 
     Noise row j drives increment j. With `own_time`, each path reads its time from one further row.

@@ -18,7 +18,8 @@ from unsatz_jax.engine.scheme import lower_to_scheme
 from unsatz_jax.engine.tape import round_up
 from unsatz_jax.engine.timeline import Stretch, Timeline
 
-_FLOATS_AT_ONCE, _SHARED_FLOATS_AT_ONCE, _STEPS_AT_ONCE = 2**16, 2**19, (512, 4096)
+_FLOATS_AT_ONCE, _SHARED_FLOATS_AT_ONCE = 2**16, 2**19
+_FEW_STEPS, _MANY_STEPS = 512, 4096  # in one kernel call
 
 
 class _Design(NamedTuple):
@@ -48,7 +49,7 @@ def solve_sde(runs: Sequence[Passage], paths: int, step: float, rng: np.random.G
     mover = Interpreted.of(scheme.structure)
     draws, rows = len(program.increments) * paths, round_up(count)
     at_once = _FLOATS_AT_ONCE if sets == 1 else _SHARED_FLOATS_AT_ONCE
-    most = _STEPS_AT_ONCE[int(max(np.ptp(run.times) for run in runs) > _STEPS_AT_ONCE[1] * step)]
+    most = _MANY_STEPS if max(np.ptp(run.times) for run in runs) > _MANY_STEPS * step else _FEW_STEPS
     # A stretch ends with its block of noise, so room for more saves a short call after each.
     capacity, legs = np.clip([2 * at_once // lanes, _FLOATS_AT_ONCE // (lanes * rows)], 1, most).tolist()
     size = max(at_once, draws)

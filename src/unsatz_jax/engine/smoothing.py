@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from unsatz_jax.engine.movers import Interpreted
-from unsatz_jax.engine.noise import Normals, lanes_for
+from unsatz_jax.engine.noise import Normals, Tabulated, lanes_for
 from unsatz_jax.engine.passage import Passage, default_step, passages
 from unsatz_jax.engine.runtime import engine_settings
 from unsatz_jax.engine.schedule import Floats, Integers, Rows, schedule_runs
@@ -71,13 +71,17 @@ class Smoothing:
         step = step or default_step(runs, timing.longest_step(schedule.span))
         lag = min(self._default_lag(runs) if lag is None else lag, int(schedule.knots.count))
 
-        scheme = lower_to_scheme(program, [*program.outputs, *self._predictions(rows), *self._levels])
+        # The whole window is updated at each row, so it holds nothing twice, and no levels that are plain numbers.
+        predictions, plain = self._predictions(rows), all(isinstance(level, float) for level in self._levels)
+        variables = tuple(dict.fromkeys([*program.predicted, *predictions, *([] if plain else self._levels)]))
+        compared = np.array(list(map(variables.index, predictions)))
+        sd, factors = (self._levels, None) if plain else (1.0, np.array(list(map(variables.index, self._levels))))
+        scheme = lower_to_scheme(program, variables[len(program.states) :])
         kept, lanes = scheme.structure.kept, lanes_for(self.members)
         if (lag + 2) * kept * lanes > _MOST_FLOATS:
             raise DataError(f"--lag times --members times the variables is past the limit of {_MOST_FLOATS:,}")
         mover = jax.tree.map(lambda leaf: leaf[None], Interpreted.of(scheme.structure))
         bounds = np.array([state.bounds for state in program.states] + [UNBOUNDED] * (kept - len(program.states)))
-        compared = len(program.predicted) + np.arange(count)
         draws, arrival_draws = len(program.increments) * self.members, count * self.members
         rng, start_rng = np.random.default_rng(seed).spawn(2)
         observed = np.where(rows.weights > 0, rows.observed, np.nan)
@@ -98,8 +102,8 @@ class Smoothing:
                 overlap, block = draws + arrival_draws + lanes, max(_BLOCK, min(8 * (lag + 2) * kept * lanes, 2**24))
                 smoother = Smoother(
                     mover, 1, coefficients, Timeline(run.times, step, 0, draws, arrival_draws),
-                    Normals(rng.spawn(1)[0], max(block, overlap), overlap),
-                    Record(compared, readings, np.ones_like(readings), compared + count), self.members, lag,
+                    Normals(Tabulated(rng.bit_generator.spawn(1)[0]), max(block, overlap), overlap),
+                    Record(compared, readings, np.full_like(readings, sd), factors), self.members, lag,
                     bounds=bounds,
                 )  # fmt: skip
                 moments[own] = smoother.run(start, (len(readings),))[0][0, legs, :, : len(program.predicted)]

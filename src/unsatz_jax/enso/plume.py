@@ -12,6 +12,7 @@ import pandas as pd
 from unsatz_jax.analysis.options import check_seed
 from unsatz_jax.data.blocks import as_html
 from unsatz_jax.data.files import for_json
+from unsatz_jax.engine.noise import Tabulated
 from unsatz_jax.engine.runtime import engine_settings
 from unsatz_jax.engine.schedule import Floats
 from unsatz_jax.enso.entrants import ModelLike, load_one
@@ -117,7 +118,7 @@ def forecast(
     subject = Submission(found, isolation.checked(observations.source)) if isinstance(found, Path) else Fleet([found])
     try:
         with engine_settings(), jax.default_device("cpu"):
-            rng = np.random.default_rng(seed)
+            rng = Tabulated(np.random.PCG64(seed)) if isinstance(subject, Fleet) else np.random.default_rng(seed)
             values = subject.plume(observations.indices[month], month % 12 + 1, leads, members, rng)
     except ModelFailure as failure:
         raise SimulationError(f"{name}: {failure}") from None
