@@ -2,12 +2,16 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from unsatz_jax.data.files import PathLike, needing, reporting
 from unsatz_jax.enso.sources import PAPER_FILES, default_folder, is_authentic
 from unsatz_jax.errors import DataError
 
+if TYPE_CHECKING:
+    import requests
+
+_TIMEOUT, _CHUNK = 30, 2**20  # seconds, and bytes
 PAPER_URL = (
     "https://raw.githubusercontent.com/ylzhang2447/SciExam-ENSO-code/"
     "7af609e808b788952f75113b9c1f3f451d5b5471/dataset/grader_obs"
@@ -40,26 +44,36 @@ def fetch(folder: PathLike | None = None, *, url: str | None = None) -> Fetched:
     url = (url or PAPER_URL).rstrip("/")
     if not url.lower().startswith(("http://", "https://")):
         raise DataError(f"--url takes the http or https address of a folder, not {url!r}")
-    files = {}
     with reporting("write", folder):
         folder.mkdir(parents=True, exist_ok=True)
-        for name in PAPER_FILES:
-            path = folder / name
-            files[name] = "downloaded" if not path.exists() else "present" if is_authentic(path) else "replaced"
-            if files[name] != "present":
-                _download(f"{url}/{name}", path)
+        files = {
+            path.name: "downloaded" if not path.exists() else "present" if is_authentic(path) else "replaced"
+            for path in map(folder.joinpath, PAPER_FILES)
+        }
+        if wanted := [name for name, state in files.items() if state != "present"]:
+            with needing("enso", "downloading"):
+                import pooch
+                import requests
+
+            pooch.get_logger().setLevel("WARNING")
+            with requests.Session() as session:  # so that one connection serves all
+                for name in wanted:
+                    _download(session, f"{url}/{name}", folder / name)
     return Fetched(str(folder), url, files)
 
 
-def _download(url: str, path: Path) -> None:
+def _download(session: "requests.Session", url: str, path: Path) -> None:
     """pooch moves a download into place only once its hash matches."""
-    with needing("enso", "downloading"):
-        import pooch
-        import requests
+    import pooch
+    import requests
 
-    pooch.get_logger().setLevel("WARNING")
+    def save(url: str, draft: str, _: Any) -> None:
+        with session.get(url, timeout=_TIMEOUT, stream=True) as reply, Path(draft).open("wb") as file:
+            reply.raise_for_status()
+            file.writelines(reply.iter_content(_CHUNK))
+
     try:
-        pooch.retrieve(url, PAPER_FILES[path.name], path.name, path.parent)
+        pooch.retrieve(url, PAPER_FILES[path.name], path.name, path.parent, downloader=save)
     except (requests.ConnectionError, requests.Timeout):
         cause = "the server cannot be reached. Check the network"
     except requests.RequestException as error:

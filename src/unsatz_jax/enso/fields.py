@@ -56,7 +56,7 @@ def read_box(
     array: "xr.DataArray", field: Field, axes: Axes, levels: Integers, rows: Integers, columns: Integers
 ) -> Iterator[Floats]:
     """Blocks of [time, level, latitude, longitude], with NaN for land and fill values."""
-    array = array.squeeze([name for name in array.dims if name not in axes])
+    variable = array.variable.squeeze([name for name in array.dims if name not in axes])
     steps = max(1, _BLOCK // (len(levels) * len(rows) * len(columns)))
     # netCDF reads slices far faster than lists, and a box across the date line is two of them.
     runs = np.split(columns, np.flatnonzero(np.diff(columns) > 1) + 1)
@@ -64,19 +64,23 @@ def read_box(
         parts = []
         for run in runs:
             window = [slice(start, start + steps), *(slice(at.min(), at.max() + 1) for at in (levels, rows, run))]
-            part = array.isel(dict(zip(axes, window, strict=True)), missing_dims="ignore").load()
-            parts.append(part.expand_dims([name for name in axes if name not in part.dims]).transpose(*axes).to_numpy())
-        block = np.concatenate(parts, axis=-1)[:, levels - levels.min()][:, :, rows - rows.min()]
-        yield _physical(block.astype(float), array, field)
+            part = variable.isel(dict(zip(axes, window, strict=True)), missing_dims="ignore").load()
+            parts.append(part.set_dims(list(axes)).to_numpy())
+        block = np.concatenate(parts, axis=-1, dtype=float)
+        for axis, at in ((1, levels), (2, rows)):
+            if (np.diff(at) != 1).any():
+                block = block.take(at - at.min(), axis)
+        yield _physical(block, array, field)
 
 
 def _physical(values: Floats, array: "xr.DataArray", field: Field) -> Floats:
     unit = str(array.attrs.get("units", ""))
     if field.unit == "°C":
         # Files often mislabel kelvin, and no sea is ambiguous. Nor is a tropical one exactly 0 °C, except on land.
-        values = np.where(values > 200, values - 273.15, values)
-        if np.any((values > 20) & (values < field.possible[1])):
-            values[values == 0] = np.nan
+        if (kelvin := values > 200).any():
+            np.subtract(values, 273.15, out=values, where=kelvin)
+        if (zero := values == 0).any() and np.any((values > 20) & (values < field.possible[1])):
+            values[zero] = np.nan
     else:
         length = re.sub(r"(/|per)s(ec(ond)?)?$|s(ec)?-1$", "", re.sub(r"[\s*^.]", "", unit.lower()))
         length = re.sub(r"met(er|re)s?", "m", length).replace("centi", "c")

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from unsatz_jax.data.files import PathLike, reporting
+from unsatz_jax.engine.schedule import Floats
 from unsatz_jax.enso.fields import FIELDS, find_fields
 from unsatz_jax.enso.grids import NotCovered, find_axes
 from unsatz_jax.enso.monthly import month_ranges, months_of_years
@@ -21,8 +22,8 @@ from unsatz_jax.errors import DataError
 
 PAPER_BASE = (1981, 2010)
 
-#: An index's box mean at each time step, for each file.
-Steps = dict[Path, pd.DataFrame]
+#: For each file, [step, the fields of `Times` and then an index's box mean].
+Steps = dict[Path, Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,46 +120,50 @@ def _read_steps(
             if not fields:
                 known = ", ".join(map(str, list(dataset)[:10]))
                 notes.append(f"{path} is skipped. If one of its variables ({known}) is a field, use --var FIELD=NAME.")
-            for name, box in BOXES.items():
-                if (array := fields.get(box.field)) is None:
-                    continue
+            for field, array in fields.items():
                 axes = find_axes(array)
                 times = read_times(dataset, axes.time)
-                try:
-                    values, remarks = box_means(box, array, axes)
-                except NotCovered as error:
-                    uncovered[name].append(f"{path} is not used, since {error}")
-                    continue
-                steps[name][path] = times.assign(value=values)
-                notes += [f"{name}: {remark}" for remark in remarks]
+                for name in (name for name, box in BOXES.items() if box.field == field):
+                    try:
+                        values, remarks = box_means(BOXES[name], array, axes)
+                    except NotCovered as error:
+                        uncovered[name].append(f"{path} is not used, since {error}")
+                        continue
+                    steps[name][path] = np.column_stack([*times, values])
+                    notes += [f"{name}: {remark}" for remark in remarks]
     return steps, uncovered, list(dict.fromkeys(notes))
 
 
 def _monthly(steps: Steps) -> tuple["pd.Series[float]", list[str]]:
     """The mean of each month that has all its steps, whether those are months, days or hours; and notes."""
-    moments = {path: sorted(zip(rows["month"], rows["day"], strict=True)) for path, rows in steps.items()}
-    for earlier, later in pairwise(sorted(moments, key=moments.__getitem__)):
-        if moments[later][0] <= moments[earlier][-1]:
-            raise DataError(f"{earlier} and {later} overlap from {month_label(moments[later][0][0])}. Leave one out.")
-    rows = pd.concat(steps, names=["file", "step"]).reset_index().sort_values(["month", "day"])
-    by_month = rows.groupby("month")
-    spacing = by_month["day"].diff()
-    if spacing.median() > 1.01 or (spacing == 0).any():
-        month = rows["month"].to_numpy()[np.nanargmin(spacing)]
-        files = " and ".join(map(str, rows["file"][rows["month"] == month].unique()))
-        raise DataError(
-            f"{files}: the time steps of {month_label(month)} are repeated, or are neither monthly nor daily"
-        )
-    needed = by_month["length"].first() * round(1 / spacing.median()) if spacing.notna().any() else 1
-    counts = by_month["value"].count()
-    partial = counts.index[(counts > 0) & (counts < needed)]
-    series = by_month["value"].mean()[counts >= needed]
+    spans = {path: rows[np.lexsort((rows[:, 1], rows[:, 0]))[[0, -1]], :2].tolist() for path, rows in steps.items()}
+    for earlier, later in pairwise(sorted(spans, key=spans.__getitem__)):
+        if spans[later][0] <= spans[earlier][1]:
+            raise DataError(
+                f"{earlier} and {later} overlap from {month_label(int(spans[later][0][0]))}. Leave one out."
+            )
+    rows = np.concatenate(list(steps.values()))
+    month, day, length, value = rows[np.lexsort((rows[:, 1], rows[:, 0]))].T
+    months, firsts = np.unique(month.astype(int), return_index=True)
+    within = np.diff(month) == 0
+    spacing, needed = np.diff(day)[within], 1
+    if len(spacing):
+        if np.median(spacing) > 1.01 or not spacing.all():
+            odd = int(month[1:][within][spacing.argmin()])
+            files = " and ".join(str(path) for path, own in steps.items() if odd in own[:, 0])
+            raise DataError(
+                f"{files}: the time steps of {month_label(odd)} are repeated, or are neither monthly nor daily"
+            )
+        needed = length[firsts] * round(1 / np.median(spacing))
+    counts, sums = np.add.reduceat([~np.isnan(value), np.nan_to_num(value)], firsts, axis=1)
+    partial, whole = months[(counts > 0) & (counts < needed)], counts >= needed
+    series = pd.Series(sums[whole] / counts[whole], months[whole])
     notes = [f"days are missing in {month_ranges(partial)}, so it has no value there"] if len(partial) else []
     if series.empty:
         raise NotCovered(next(iter(notes), "its box holds no values"))
     if len(rows) == 1:
         notes.append("the only time step is taken for a monthly mean")
-    if absent := set(range(counts.index[0], counts.index[-1] + 1)) - {*series.index, *partial}:
+    if absent := set(range(months[0], months[-1] + 1)) - set(months[counts > 0].tolist()):
         notes.append(f"there is no value in {month_ranges(absent)}")
     return series, notes
 

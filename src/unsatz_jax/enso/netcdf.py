@@ -3,12 +3,12 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from unsatz_jax.data.files import PathLike, decoding, naming
+from unsatz_jax.engine.schedule import Floats, Integers
 from unsatz_jax.enso.variables import month_number
 from unsatz_jax.errors import DataError
 
@@ -16,6 +16,14 @@ if TYPE_CHECKING:
     import xarray as xr
 
 SUFFIXES = (".nc", ".nc4", ".cdf")
+
+
+class Times(NamedTuple):
+    """For each time step."""
+
+    month: Integers  # its number
+    day: Floats  # within that month, from 0
+    length: Integers  # of that month, in days
 
 
 @contextmanager
@@ -34,8 +42,7 @@ def is_time(axis: "xr.DataArray") -> bool:
     return " since " in str(axis.attrs.get("units", "")).lower()
 
 
-def read_times(dataset: "xr.Dataset", name: str) -> pd.DataFrame:
-    """For each time step: its `month` number, the `day` within that month from 0, and the month's `length` in days."""
+def read_times(dataset: "xr.Dataset", name: str) -> Times:
     from netCDF4 import num2date
 
     axis = dataset[name]
@@ -54,4 +61,4 @@ def read_times(dataset: "xr.Dataset", name: str) -> pd.DataFrame:
         (month_number(t.year, t.month), t.day - 1 + (t.hour + t.minute / 60) / 24, t.daysinmonth)
         for t in np.asarray(num2date(values, units, calendar))
     ]
-    return pd.DataFrame(rows, columns=["month", "day", "length"])
+    return Times(*map(np.array, zip(*rows, strict=True)))

@@ -38,7 +38,7 @@ def box_means(box: Box, array: "xr.DataArray", axes: Axes) -> tuple[Floats, set[
     rows = points_between(latitudes, -_LATITUDE, _LATITUDE, "latitudes")
     columns = points_between(array[axes.longitude].to_numpy().astype(float) % 360, box.west, box.east, "longitudes")
     levels, depths = _levels(box.field, array[axes.level] if axes.level else None)
-    weights = np.cos(np.radians(latitudes[rows]))[:, None]
+    weights = np.cos(np.radians(latitudes[rows]))
     means, notes = [], set()
     if box.field == "uwnd" and not axes.level:
         notes.add(f"{array.name} has no pressure axis, and is taken to be at {WIND_PRESSURE} hPa")
@@ -48,8 +48,8 @@ def box_means(box: Box, array: "xr.DataArray", axes: Axes) -> tuple[Floats, set[
             if np.any(np.isnan(surface) & (block[:, -1] >= _ISOTHERM)):
                 notes.add(f"columns that are still above 20 °C at the last level, {depths[-1]:g} m, are left out")
         else:
-            surface = _mean(block, np.ones(1), (1,))
-        means.append(_mean(surface, weights, (1, 2)))
+            surface = block[:, 0] if len(levels) == 1 else _mean(block, "tlyx,l->tyx", np.ones(len(levels)))
+        means.append(_mean(surface, "tyx,y->t", weights))
     return np.concatenate(means), notes
 
 
@@ -86,7 +86,9 @@ def _isotherm_depth(temperature: Floats, depths: Floats) -> Floats:
     return depth
 
 
-def _mean(values: Floats, weights: Floats, axes: tuple[int, ...]) -> Floats:
-    total = (np.isfinite(values) * weights).sum(axes)
-    mean: Floats = np.nansum(values * weights, axes) / np.where(total > 0, total, np.nan)
+def _mean(values: Floats, subscripts: str, weights: Floats) -> Floats:
+    """Without the NaN values, which become zero."""
+    values[absent := np.isnan(values)] = 0.0
+    total = np.einsum(subscripts, ~absent, weights)
+    mean: Floats = np.einsum(subscripts, values, weights) / np.where(total > 0, total, np.nan)
     return mean

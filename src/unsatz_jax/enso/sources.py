@@ -112,8 +112,8 @@ def read_netcdf_indices(path: PathLike, *, partial: bool = False) -> pd.DataFram
         if len(axes) != 1 or len(dimensions := axes.pop()) != 1:
             raise DataError(f"it needs the variables {', '.join(NAMES)} on one time axis")
         axis = dataset[dimensions[0]]
-        times = read_times(dataset, str(axis.name))["month"].map(month_label) if is_time(axis) else axis.astype(str)
-        rows = pd.DataFrame({name: values.to_numpy() for name, values in {"time": times, **series}.items()})
+        times = [*map(month_label, read_times(dataset, str(axis.name)).month)] if is_time(axis) else axis.astype(str)
+        rows = pd.DataFrame({name: np.asarray(values) for name, values in {"time": times, **series}.items()})
     return read_monthly(rows, NAMES, partial=partial, source=str(path))
 
 

@@ -55,19 +55,19 @@ def _part(dataset: "xr.Dataset", field: str, hidden: int) -> "xr.DataArray":
     array = array.expand_dims([name for name in axes if name and name not in array.dims])
     times, longitudes = read_times(dataset, axes.time), array[axes.longitude].to_numpy() % 360
     kept = {
-        axes.time: times["month"].isin(MONTHS).to_numpy(),
+        axes.time: np.isin(times.month, MONTHS),
         axes.latitude: np.abs(array[axes.latitude].to_numpy()) <= _LATITUDE,
         axes.longitude: (longitudes >= _WEST) & (longitudes <= _EAST),
     }
     if field == "uwnd" and axes.level:
         kept[axes.level] = np.abs(pressures_in_hectopascals(array[axes.level]) - WIND_PRESSURE) < EDGE
-    array, times = array.isel(kept).transpose(*filter(None, axes)), times[kept[axes.time]]
+    array = array.isel(kept).transpose(*filter(None, axes))
 
     def units(of: "xr.DataArray") -> dict[str, str]:
         return {"units": str(of.attrs["units"])} if "units" in of.attrs else {}
 
     grid = {new: array[old] for new, old in zip(("level", "lat", "lon"), axes[1:], strict=True) if old}
     coordinates = {name: (name, axis.to_numpy(), units(axis)) for name, axis in grid.items()}
-    dates = {"year": times["month"] // 12 - hidden, "month": times["month"] % 12 + 1, "day": times["day"] + 1}
-    coordinates |= {name: ("time", values.to_numpy().astype("i4"), {}) for name, values in dates.items()}
+    dates = {"year": times.month // 12 - hidden, "month": times.month % 12 + 1, "day": times.day + 1}
+    coordinates |= {name: ("time", values[kept[axes.time]].astype("i4"), {}) for name, values in dates.items()}
     return xr.DataArray(array.to_numpy(), coordinates, ("time", *grid), field, units(array))
