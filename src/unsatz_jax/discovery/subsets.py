@@ -43,15 +43,16 @@ def best_subsets(
     total, reach, lengths = target @ target, units @ target, (norms < np.inf) * 1.0
     floor, (sizes, counts) = unexplained + 1e-13 * total + 1e-300, library.sizes.T
     pools: list[dict[tuple[int, ...], tuple[float, tuple[int, ...]]]] = [{} for _ in range(most + 2)]
-    gram = cache(lambda term: units @ units[term])
+    gram, kinds = cache(lambda term: units @ units[term]), library.kinds.tolist()
+    grown = cache(lambda size, count: penalty(size + sizes, count + counts, cells))
 
     def note(terms: Sequence[int], score: float) -> None:
-        key, pool = tuple(sorted(library.kinds[list(terms)].tolist())), pools[len(terms)]
+        key, pool = tuple(sorted([kinds[term] for term in terms])), pools[len(terms)]
         if key not in pool or score < pool[key][0]:
             pool[key] = score, tuple(sorted(terms))
 
-    def scored(sse: Any, size: Any, count: Any) -> Any:
-        return cells * np.log(np.maximum(sse, 0) + floor) + penalty(size, count, cells)
+    def misfit(sse: Any) -> Any:
+        return cells * np.log(np.maximum(sse, 0) + floor)
 
     def expand(terms: list[int], allowed: Any) -> None:
         rows = np.array([gram(term) for term in terms]).reshape(len(terms), len(units))
@@ -61,21 +62,22 @@ def best_subsets(
             return
         shared, explained = inverse @ rows, inverse @ reach[terms]
         sse, size, count = total - explained @ explained, sizes[terms].sum(), counts[terms].sum()
-        note(terms, float(scored(sse, size, count)))
+        note(terms, float(misfit(sse) + penalty(size, count, cells)))
         losses = (inverse.T @ explained) ** 2 / (inverse**2).sum(axis=0)
-        for term, score in zip(terms, scored(sse + losses, size - sizes[terms], count - counts[terms]), strict=True):
+        shorter = misfit(sse + losses) + penalty(size - sizes[terms], count - counts[terms], cells)
+        for term, score in zip(terms, shorter.tolist(), strict=True):
             note([other for other in terms if other != term], score)
         if len(terms) < most:
             left = lengths - np.einsum("ij,ij->j", shared, shared)
             gains = (reach - explained @ shared) ** 2 / np.maximum(left, _INDEPENDENT)
-            scores = np.where(
-                allowed & (left > _INDEPENDENT), scored(sse - gains, size + sizes, count + counts), np.inf
-            )
+            scores = np.where(allowed & (left > _INDEPENDENT), misfit(sse - gains) + grown(size, count), np.inf)
             best = np.argpartition(scores, few := min(5 * _BRANCHES, len(scores) - 1))[: few + 1]
             best = best[np.argsort(scores[best])]
-            for term in best[np.sort(np.unique(library.kinds[best], return_index=True)[1])][:_BRANCHES].tolist():
-                if scores[term] < np.inf:
-                    note([*terms, term], scores[term])
+            leaders: dict[int, int] = {}
+            for term in best[scores[best] < np.inf].tolist():
+                leaders.setdefault(kinds[term], term)
+            for term in list(leaders.values())[:_BRANCHES]:
+                note([*terms, term], float(scores[term]))
 
     # Plain terms go first and alone. Their sums often cancel, so that no part of one looks good by itself.
     plain = np.zeros(len(units), bool)
