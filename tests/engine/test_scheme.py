@@ -4,8 +4,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from scipy.stats import kstest
 from random_programs import expression
+from scipy.stats import kstest
 
 import unsatz_jax as uz
 from unsatz_jax.engine.movers import Interpreted, Unrolled

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from unsatz_jax.analysis.options import check_seed, check_step
+from unsatz_jax.analysis.options import check_seed, check_step, check_whole
 from unsatz_jax.analysis.rows import result_frame, with_run_values
 from unsatz_jax.data.dataset import Dataset
 from unsatz_jax.data.programs import ProgramLike, load_program
@@ -55,6 +55,7 @@ def simulate(
     """
     program = load_program(program)
     check_seed(seed)
+    check_whole(paths=paths)
     if paths < 1 or (paths > 1 and not program.increments):
         raise DataError("--paths is at least 1, and more only for a program with noise")
     check_step(dt)

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from unsatz_jax.analysis.options import check_seed, check_step
+from unsatz_jax.analysis.options import check_seed, check_step, check_whole
 from unsatz_jax.analysis.rows import result_frame, with_run_values
 from unsatz_jax.data.dataset import Dataset, Target
 from unsatz_jax.data.programs import ProgramLike, load_program
@@ -50,6 +50,7 @@ def smooth(
     """
     program, sd, spread = load_program(program), dict(sd or {}), dict(spread or {})
     check_seed(seed)
+    check_whole(members=members, lag=lag)
     check_step(dt)
     if not program.increments:
         raise DataError("smooth needs an SDE. Give some states a noise, as in dx = f*dt + 0.1*dW_x, or use fit.")

@@ -65,9 +65,9 @@ def print_json(value: Any) -> None:
     print(json.dumps(for_json(value), indent=2, allow_nan=False))
 
 
-def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:
+def check_outputs(outputs: list[Path | None], inputs: list[Path | None], plot: Path | None = None) -> None:
     """Refuse, before any work, an output that cannot be written or that the command also reads."""
-    for output in filter(None, outputs):
+    for output in filter(None, [*outputs, plot]):
         if output.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods", ".parquet"):
             raise DataError(
                 f"cannot write {output}: unsatz writes no {output.suffix} files. Tables are written as .csv."
@@ -76,9 +76,6 @@ def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None
         with reporting("write", output):
             if output.is_file() and any(source and source.exists() and output.samefile(source) for source in inputs):
                 raise DataError(f"{output} is an input of this command. Write the result to another file.")
-
-
-def check_plot(plot: Path | None) -> None:
     if plot and plot.suffix:
         from matplotlib.backend_bases import FigureCanvasBase
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from unsatz_jax.cli.common import AsJson, Cluster, Seed, check_plot, print_json, use_compilation_cache
+from unsatz_jax.cli.common import AsJson, Cluster, Seed, print_json, use_compilation_cache
 from unsatz_jax.cli.display import print_blocks, progress_bar
 from unsatz_jax.cli.enso_data import fetch, indices
 from unsatz_jax.cli.enso_exam import exam, regrade
@@ -116,8 +116,7 @@ def forecast(
 ) -> None:
     """Run an ensemble from the latest observed month."""
     use_compilation_cache(gpu=False)
-    check_enso_outputs([out, plot], [model], obs)
-    check_plot(plot)
+    check_enso_outputs([out], [model], obs, plot)
     from unsatz_jax import enso
     from unsatz_jax.data.tables import write_csv
     from unsatz_jax.enso.summary import plume_blocks

@@ -23,7 +23,10 @@ def span_of_years(text: str | None, option: str) -> tuple[int, int] | None:
     return int(match[1]), int(match[2])
 
 
-def check_enso_outputs(outputs: list[Path | None], inputs: list[str | Path | None], obs: str | None) -> None:
+def check_enso_outputs(
+    outputs: list[Path | None], inputs: list[str | Path | None], obs: str | None, plot: Path | None = None
+) -> None:
     from unsatz_jax.enso.sources import CSV_FILES
 
-    check_outputs(outputs, [*map(Path, filter(None, inputs)), *(Path(obs or "", name) for name in CSV_FILES if obs)])
+    observed = [Path(obs, name) for name in CSV_FILES] if obs else []
+    check_outputs(outputs, [*map(Path, filter(None, inputs)), *observed], plot)

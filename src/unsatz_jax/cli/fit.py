@@ -20,7 +20,6 @@ from unsatz_jax.cli.common import (
     Time,
     Weights,
     check_outputs,
-    check_plot,
     pairs,
     print_json,
     use_compilation_cache,
@@ -44,8 +43,7 @@ def fit(
     as_json: AsJson = False,
 ) -> None:
     """Fit a program's parameters to a table."""
-    check_outputs([plot], [program, data])
-    check_plot(plot)
+    check_outputs([], [program, data], plot)
     use_compilation_cache()
     from unsatz_jax.analysis.fit import fit, fit_each
 

@@ -19,7 +19,6 @@ from unsatz_jax.cli.common import (
     Time,
     Weights,
     check_outputs,
-    check_plot,
     listed,
     pairs,
     print_json,
@@ -55,8 +54,7 @@ def score(
     as_json: AsJson = False,
 ) -> None:
     """Fit many programs to one table, and rank them by BIC."""
-    check_outputs([out, plot], [programs, data, test])
-    check_plot(plot)
+    check_outputs([out], [programs, data, test], plot)
     use_compilation_cache(gpu=cluster is None)
     from unsatz_jax.analysis.ranking import comparison
     from unsatz_jax.analysis.score import refit, score

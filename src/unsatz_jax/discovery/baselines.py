@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from unsatz_jax.analysis.options import check_seed
+from unsatz_jax.analysis.options import check_seed, check_whole
 from unsatz_jax.discovery.forms import (
     canonical,
     free,
@@ -159,6 +159,7 @@ def generate_baselines(
         terms: further templates for the library.
     """
     check_seed(seed)
+    check_whole(count=count)
     if not 1 <= count <= MAX_COUNT:
         raise DataError(f"the count is between 1 and {MAX_COUNT:,}, not {count}")
     for kind in (kind for kind in kinds if kind not in KINDS):

@@ -231,7 +231,8 @@ def _filtered(kalman: Filter, theta: Array, lanes: Lanes) -> Evidence:
     empty = Evidence(jnp.zeros(width), 0 * theta, 0 * directions, predicted, held[0])
     (last, _), total = lax.fori_loop(1, lanes.count, leg, (held, empty))
     beliefs = [jnp.concatenate([mean[None], covariance]) for mean, covariance in (total.beliefs, last)]
-    return Evidence(*total[:-1], jnp.stack(beliefs))
+    found: Evidence = total._replace(beliefs=jnp.stack(beliefs))
+    return found
 
 
 _scheduled = Kernel(_filtered, statics=1)

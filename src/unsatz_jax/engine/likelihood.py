@@ -85,10 +85,11 @@ class Likelihood:
             lanes = np.arange(begin, begin + self._width).clip(max=len(stretches) - 1)
             chosen, knots = stretches[lanes], firsts[lanes] + np.arange(round_up(length, (128,), growth=4))[:, None]
             at = chosen, np.minimum(knots, count - 1)
+            observed = np.where(knots[..., None] < count, series.observed[at], np.nan)
             data = Lanes(
                 length, np.where(firsts[lanes], _LEAD_IN - 1, 0), series.times[at], self._pieces[at],
-                series.feeds[at].swapaxes(1, 2), np.where(knots[:, None] < count, series.observed[at].swapaxes(1, 2), np.nan),
-                series.start[chosen].T, series.start_slopes[chosen].transpose(1, 2, 0), self.least_variance,
+                series.feeds[at].swapaxes(1, 2), observed.swapaxes(1, 2), series.start[chosen].T,
+                series.start_slopes[chosen].transpose(1, 2, 0), self.least_variance,
             )  # fmt: skip
             with engine_settings(), jax.default_device(self.device):
                 found = Evidence(*map(np.asarray, evidence(self.kalman, theta[lanes].T, data)))
@@ -122,10 +123,9 @@ class Likelihood:
             found = Evidence(*sums, predicted[:, :count], None)  # type: ignore[call-arg]
             apart = ~_agree(parts.beliefs[:-1, 1], parts.beliefs[1:, 0]) & (number[1:] > 0)
         if (again := np.unique(owner[1:][apart])).size:
-            for kept, whole in zip(
-                found[:4], self._side_by_side(theta[again], stretches[again], 0 * again, count), strict=False
-            ):
-                kept[again] = whole
+            whole = self._side_by_side(theta[again], stretches[again], 0 * again, count)
+            for kept, new in zip(found[:4], whole[:4], strict=True):
+                kept[again] = new
         return found
 
     def predicted(self, theta: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""A stream of standard normals from NumPy, in blocks. It is the same on every device, and serves any number of models."""
+"""Standard normals from NumPy, in blocks. A stream is the same on every device, and serves any number of models."""
 
 import threading
 from collections.abc import Callable

@@ -54,7 +54,7 @@ def solve_sde(runs: Sequence[Passage], paths: int, step: float, rng: np.random.G
     capacity, legs = np.clip([2 * at_once // lanes, _FLOATS_AT_ONCE // (lanes * rows)], 1, most).tolist()
     size = max(at_once, draws)
     # A power of two, so that programs with different numbers of increments share a kernel.
-    read = Normals(rng, size, 1 << (draws + lanes).bit_length()).reader()
+    read = Normals(rng, size, 1 << int(draws + lanes).bit_length()).reader()
 
     def stretches(group: Integers) -> Iterator[tuple[int, Stretch]]:
         drawn = 0

@@ -56,7 +56,7 @@ def read_box(
     array: "xr.DataArray", field: Field, axes: Axes, levels: Integers, rows: Integers, columns: Integers
 ) -> Iterator[Floats]:
     """Blocks of [time, level, latitude, longitude], with NaN for land and fill values."""
-    variable = array.variable.squeeze([name for name in array.dims if name not in axes])
+    variable = array.squeeze([name for name in array.dims if name not in axes]).variable
     steps = max(1, _BLOCK // (len(levels) * len(rows) * len(columns)))
     # netCDF reads slices far faster than lists, and a box across the date line is two of them.
     runs = np.split(columns, np.flatnonzero(np.diff(columns) > 1) + 1)

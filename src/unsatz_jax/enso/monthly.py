@@ -8,6 +8,7 @@ from datetime import date, timedelta
 import numpy as np
 import pandas as pd
 
+from unsatz_jax.analysis.options import check_whole
 from unsatz_jax.data.columns import Columns
 from unsatz_jax.data.files import naming
 from unsatz_jax.data.tables import TableLike, labels, load_table, numbers, place
@@ -62,6 +63,7 @@ def month_ranges(months: Iterable[int], most: int = 4) -> str:
 
 def months_of_years(years: tuple[int, int], option: str) -> range:
     first, last = years
+    check_whole(**{f"the first year of {option}": first, f"the last year of {option}": last})
     if first > last:
         raise DataError(f"{option} takes the first year and then the last, not {first}-{last}")
     return range(month_number(first, 1), month_number(last + 1, 1))

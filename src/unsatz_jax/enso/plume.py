@@ -9,7 +9,7 @@ import jax
 import numpy as np
 import pandas as pd
 
-from unsatz_jax.analysis.options import check_seed
+from unsatz_jax.analysis.options import check_seed, check_whole
 from unsatz_jax.data.blocks import as_html
 from unsatz_jax.data.files import for_json
 from unsatz_jax.engine.noise import Tabulated
@@ -108,6 +108,7 @@ def forecast(
 ) -> Plume:
     """Run an ensemble as the exam's forecasts do, from `start` (YYYY-MM) or the latest month with all five indices."""
     check_seed(seed)
+    check_whole(leads=leads, members=members)
     if not (1 <= leads <= MAX_LEADS and 2 <= members <= MAX_MEMBERS):
         raise DataError(f"--leads is between 1 and {MAX_LEADS}, and --members between 2 and {MAX_MEMBERS:,}")
     (name, found), observations = load_one(model), load_observations(obs)

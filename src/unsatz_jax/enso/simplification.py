@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from unsatz_jax.analysis.options import check_seed
+from unsatz_jax.analysis.options import check_seed, check_whole
 from unsatz_jax.data.blocks import Code, Lines, as_html
 from unsatz_jax.data.files import PathLike, for_json, write_text
 from unsatz_jax.data.journal import Journal
@@ -133,6 +133,7 @@ def simplify(
         journal: keeps finished grades, so that the same call goes on after an interruption.
     """
     check_seed(seed)
+    check_whole(seeds=seeds)
     if not 2 <= seeds <= MAX_SEEDS:
         raise DataError(f"--seeds is between 2 and {MAX_SEEDS}, not {seeds}")
     name, member = load_one(model)

@@ -9,7 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from unsatz_jax.analysis.options import check_seed
+from unsatz_jax.analysis.options import check_seed, check_whole
 from unsatz_jax.data.blocks import Code, Lines, as_html
 from unsatz_jax.data.files import PathLike, for_json, write_text
 from unsatz_jax.data.journal import Journal
@@ -102,6 +102,7 @@ def tune(
         progress: called with the steps that are done and the rehearsed scores.
     """
     check_seed(seed)
+    check_whole(steps=steps)
     if not (0 <= steps <= MAX_STEPS and 0 <= anchor < math.inf):
         raise DataError(f"--steps is between 0 and {MAX_STEPS:,}, and --anchor is zero or more")
     if not set(hidden := sorted(set(hold_out))) <= set(YEARS):

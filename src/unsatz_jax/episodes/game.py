@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from unsatz_jax.analysis.options import private_seed
+from unsatz_jax.analysis.options import check_whole, private_seed
 from unsatz_jax.data.files import PathLike, reporting
 from unsatz_jax.episodes.display import Listing
 from unsatz_jax.episodes.episode import Episode, Step
@@ -32,6 +32,7 @@ class Games:
         self, worlds: WorldsLike, count: int, *, out: PathLike | None = None, seed: int | None = None, **terms: Any
     ) -> None:
         self.worlds, self.count, self.terms = load_worlds(worlds), count, Terms.of(**terms)
+        check_whole(count=count)
         if count < 1 or not self.worlds:
             raise DataError("games need at least one world and one episode")
         self.episodes: list[Episode] = []

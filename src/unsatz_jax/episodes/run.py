@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from unsatz_jax.analysis.options import private_seed
+from unsatz_jax.analysis.options import check_whole, private_seed
 from unsatz_jax.data.files import PathLike, read_text
 from unsatz_jax.episodes.actions import as_sent
 from unsatz_jax.episodes.display import Listing
@@ -63,6 +63,7 @@ def open_run(
 ) -> Iterator[Run]:
     """Where no twin is named, `both` plays each in turn, and otherwise one is drawn in secret."""
     chosen, folder = list(choices(worlds)), new_folder() if out is None else Path(out)
+    check_whole(repeats=repeats)
     if not 1 <= repeats * len(chosen) <= MAX_EPISODES // 2:
         raise DataError(f"a run has from 1 to {MAX_EPISODES:,} episodes. Check the worlds and --repeats.")
     names = "".join(f"{[world.name for world in choice]}{choice[0].card.model_dump_json()}" for choice in chosen)

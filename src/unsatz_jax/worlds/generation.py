@@ -9,7 +9,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from unsatz_jax.analysis.options import private_seed
+from unsatz_jax.analysis.options import check_whole, private_seed
 from unsatz_jax.engine.graph import Graph
 from unsatz_jax.errors import DataError, UnsatzError
 from unsatz_jax.language.expression import Expression
@@ -124,6 +124,7 @@ def generate(count: int, bases: WorldsLike = "all", *, seed: int | None = None, 
 
 def base_cards(count: int, bases: WorldsLike) -> tuple[str, ...]:
     """As text, which is small to send to another process."""
+    check_whole(count=count)
     if not 1 <= count <= MAX_COUNT:
         raise DataError(f"the count is between 1 and {MAX_COUNT:,}, not {count}")
     if not (cards := tuple(choice[0].card.model_dump_json() for choice in choices(bases))):
@@ -132,6 +133,7 @@ def base_cards(count: int, bases: WorldsLike) -> tuple[str, ...]:
 
 
 def fresh_cards(bases: tuple[str, ...], seed: int, numbers: range, processes: int) -> Iterator[Card]:
+    check_whole(processes=processes)
     make = partial(_generated, bases, seed)
     if (processes := min(processes, len(numbers) // _WORTH_A_PROCESS)) < 2:
         return map(make, numbers)

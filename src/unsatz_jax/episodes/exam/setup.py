@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
+from unsatz_jax.analysis.options import check_whole
 from unsatz_jax.data.files import PathLike
 from unsatz_jax.errors import DataError
 
@@ -55,6 +56,7 @@ class Setup:
     patience: int = 20  # how often in a row an agent that only talks is resumed
 
     def __post_init__(self) -> None:
+        check_whole(world_seed=self.world_seed, patience=self.patience)
         if self.counterfactual and (self.obs is not None or self.fields is not None):
             raise DataError("--counterfactual simulates its own indices, so it takes neither --obs nor --fields")
         if self.world_seed is not None and not (self.counterfactual and self.world_seed >= 0):

@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from functools import partial
 from pathlib import Path
 
-from unsatz_jax.analysis.options import private_seed
+from unsatz_jax.analysis.options import check_whole, private_seed
 from unsatz_jax.data.files import PathLike, naming, write_text
 from unsatz_jax.data.llm import Access, ModelLike
 from unsatz_jax.errors import DataError
@@ -40,6 +40,7 @@ def curate(
     folder, first, second = Path(out), Access.of(extractor), Access.of(reviewer)
     cutoff = _cutoff(papers, cutoff)
     private_seed(seed)
+    check_whole(limit=limit)
     if limit < 1:
         raise DataError("the limit is at least one paper")
     if isinstance(papers, Window) and table:
