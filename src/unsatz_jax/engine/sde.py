@@ -18,7 +18,7 @@ from unsatz_jax.engine.scheme import lower_to_scheme
 from unsatz_jax.engine.tape import round_up
 from unsatz_jax.engine.timeline import Stretch, Timeline
 
-_FLOATS_AT_ONCE, _SHARED_FLOATS_AT_ONCE = 2**16, 2**19
+_FLOATS_AT_ONCE, _MORE_FLOATS_AT_ONCE = 2**16, 2**19
 _FEW_STEPS, _MANY_STEPS = 512, 4096  # in one kernel call
 
 
@@ -43,7 +43,7 @@ def solve_sde(runs: Sequence[Passage], paths: int, step: float, rng: np.random.G
     scheme, count, lanes = lower_to_scheme(program), len(program.states), lanes_for(paths)
     mover = Interpreted.of(scheme.structure)
     draws, rows = len(program.increments) * paths, round_up(count)
-    at_once = _FLOATS_AT_ONCE if sets == 1 else _SHARED_FLOATS_AT_ONCE
+    at_once = _MORE_FLOATS_AT_ONCE if sets > 1 or 16 * draws > _FLOATS_AT_ONCE else _FLOATS_AT_ONCE
     most = _MANY_STEPS if max(np.ptp(run.times) for run in runs) > _MANY_STEPS * step else _FEW_STEPS
     # A stretch ends with its block of noise, so room for more saves a short call after each.
     capacity, legs = np.clip([2 * at_once // lanes, _FLOATS_AT_ONCE // (lanes * rows)], 1, most).tolist()

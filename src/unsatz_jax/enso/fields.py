@@ -65,7 +65,7 @@ def read_box(
         for run in runs:
             window = [slice(start, start + steps), *(slice(at.min(), at.max() + 1) for at in (levels, rows, run))]
             part = variable.isel(dict(zip(axes, window, strict=True)), missing_dims="ignore").load()
-            parts.append(part.set_dims(list(axes)).to_numpy())
+            parts.append(part.set_dims(list(axes)).to_numpy())  # type: ignore[no-untyped-call]
         block = np.concatenate(parts, axis=-1, dtype=float)
         for axis, at in ((1, levels), (2, rows)):
             if (np.diff(at) != 1).any():
