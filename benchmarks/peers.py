@@ -96,7 +96,7 @@ def tight_sse(text, params, records):
                     lambda y, _: field(y.tolist(), params), first, record.times,
                     rtol=1e-10, atol=1e-12, mxstep=20_000, full_output=True,
                 )  # fmt: skip
-            except (ArithmeticError, ValueError, TypeError):
+            except ArithmeticError, ValueError, TypeError:
                 return math.inf
             solved = report["message"] == "Integration successful."
             total += ((path[:, : run.shape[1]] - run) ** 2).sum() if solved else math.inf

@@ -40,7 +40,7 @@ class Crew:
     in_processes: bool
 
     @staticmethod
-    def of(programs: int) -> "Crew":
+    def of(programs: int) -> Crew:
         if programs < _LONG_LIST:
             return Crew(core_workers(), False)
         if cards := gpu_workers(1):

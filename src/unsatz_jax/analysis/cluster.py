@@ -12,18 +12,18 @@ from contextlib import contextmanager
 from functools import lru_cache
 from importlib.metadata import version
 from queue import Empty, SimpleQueue
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
+
+lazy import cloudpickle
+lazy import distributed
 
 from unsatz_jax.data.files import needing
 from unsatz_jax.errors import DataError
-
-if TYPE_CHECKING:
-    from unsatz_jax.engine.batch import Capacity
+lazy from unsatz_jax.engine.batch import Capacity
+lazy from unsatz_jax.engine.workers import available_workers
 
 #: A `distributed.Client`, a scheduler's address, or None for this process.
 ClusterLike = Any
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 KILLER = "every worker that ran it died, even when it ran alone. Look in their logs, and at their memory limit."
 _CONNECT_SECONDS, _QUIET_SECONDS = 10, 10
@@ -65,14 +65,12 @@ def connected(cluster: ClusterLike) -> Iterator[Any]:
 
 async def _greet(address: str) -> None:
     """A client would wait for ever on another kind of server, such as the dashboard, or on a malformed address."""
-    import distributed
-
     security = distributed.Security().get_connection_args("client")
     connecting = distributed.comm.connect(address, _CONNECT_SECONDS, **security)
     await (await asyncio.wait_for(connecting, 1.2 * _CONNECT_SECONDS)).close()
 
 
-def spread(
+def spread[Result, Job](
     function: Callable[..., Result],
     jobs: Iterable[Job],
     cluster: ClusterLike,
@@ -109,11 +107,8 @@ def spread(
         raise DataError(f"the job {str(killers[0])[:200]} has no result: {KILLER}")
 
 
-def capacity_of(client: Any) -> "Capacity":
+def capacity_of(client: Any) -> Capacity:
     """What a cluster offers, or with no client this machine. One worker speaks for all; ours may have no GPU."""
-    from unsatz_jax.engine.batch import Capacity
-    from unsatz_jax.engine.workers import available_workers
-
     ((_, one),) = spread(lambda _: Capacity.of(available_workers()), [None], client)
     if client is None:
         return one
@@ -121,10 +116,8 @@ def capacity_of(client: Any) -> "Capacity":
     return Capacity(one.has_gpu, *(sum(min(count, most) for count in threads) for most in one[1:]))
 
 
-def _attempt(client: Any, run: str, jobs: list[Job]) -> Generator[tuple[Job, Any], None, list[Job]]:
+def _attempt[Job](client: Any, run: str, jobs: list[Job]) -> Generator[tuple[Job, Any], None, list[Job]]:
     """Yields the jobs that finish with their results, and returns those on which Dask gave up."""
-    import distributed
-
     # With one name the scheduler sees a group, and hands its tasks out only as threads come free.
     name = f"unsatz-{uuid.uuid4().hex}"
     with warnings.catch_warnings():
@@ -169,16 +162,12 @@ def _finished(client: Any, futures: list[Any]) -> Iterator[Any]:
 
 def _packed(value: Any) -> bytes:
     """As bytes, so that Dask does not look inside a value and the scheduler need not import JAX."""
-    import cloudpickle
-
     return bytes(cloudpickle.dumps(value))
 
 
 @lru_cache(maxsize=4)
 def _fetched(run: str) -> Any:
     """A run's function and what its jobs share."""
-    import distributed
-
     theirs, packed = distributed.get_client().get_dataset(run)
     if (ours := version("unsatz-jax")) != theirs:
         raise DataError(f"a worker has unsatz {ours} and the client has {theirs}. Install the same version on both.")

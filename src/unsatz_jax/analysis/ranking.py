@@ -20,7 +20,7 @@ class Ranking(pd.DataFrame):
     """A DataFrame that a notebook shows with its targets, whole parameters and notes, until it is reshaped."""
 
     @property
-    def _constructor(self) -> type["Ranking"]:
+    def _constructor(self) -> type[Ranking]:
         return Ranking
 
     def _repr_html_(self) -> str | None:

@@ -30,7 +30,7 @@ class Score:
     params: dict[str, float] = field(default_factory=dict)
     message: str = ""
 
-    def remarking(self, remark: str) -> "Score":
+    def remarking(self, remark: str) -> Score:
         return replace(self, message="; ".join(filter(None, (self.message, remark))))
 
 

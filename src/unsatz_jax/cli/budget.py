@@ -13,6 +13,11 @@ from unsatz_jax.cli.resuming import journal_for
 from unsatz_jax.cli.worlds import WORLD
 from unsatz_jax.data.blocks import Table
 from unsatz_jax.errors import DataError
+lazy from unsatz_jax.report.budget_page import report_budgets
+lazy from unsatz_jax.worlds.budget_cards import card_paths, save_budgets
+lazy from unsatz_jax.worlds.budget_summary import budget_blocks, table
+lazy from unsatz_jax.worlds.budgets import calibrate, stored_budgets
+lazy from unsatz_jax.worlds.catalog import card_files
 
 
 def budget(
@@ -35,10 +40,6 @@ def budget(
 ) -> None:
     """Measure how many experiments each world needs. After an interruption, the same command goes on."""
     use_compilation_cache()
-    from unsatz_jax.worlds.budget_cards import card_paths, save_budgets
-    from unsatz_jax.worlds.budget_summary import budget_blocks, table
-    from unsatz_jax.worlds.budgets import calibrate, stored_budgets
-    from unsatz_jax.worlds.catalog import card_files
 
     if stored and save:
         raise DataError("--stored measures nothing, so there is nothing to --save")
@@ -65,6 +66,4 @@ def budget(
         for card in save_budgets(results, worlds) if save else ():
             print(f"saved {card.name}, whose public budget is {card.public.budget}", file=sys.stderr)
         if report:
-            from unsatz_jax.report.budget_page import report_budgets
-
             report_budgets(results, report)

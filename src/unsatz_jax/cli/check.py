@@ -6,6 +6,7 @@ import typer
 
 from unsatz_jax.cli.common import AsJson, ProgramFile, print_json
 from unsatz_jax.errors import ProgramError
+lazy from unsatz_jax.data.programs import load_program
 
 
 def check(
@@ -14,8 +15,6 @@ def check(
     as_json: AsJson = False,
 ) -> None:
     """Show a program as it is understood, or its error."""
-    from unsatz_jax.data.programs import load_program
-
     try:
         parsed = load_program(program)
     except ProgramError as error:

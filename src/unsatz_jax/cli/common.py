@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+lazy from matplotlib.backend_bases import FigureCanvasBase
+lazy from platformdirs import user_cache_path
 
 from unsatz_jax.data.files import check_writable, for_json, reporting
 from unsatz_jax.errors import DataError
@@ -76,17 +78,12 @@ def check_outputs(outputs: list[Path | None], inputs: list[Path | None], plot: P
         with reporting("write", output):
             if output.is_file() and any(source and source.exists() and output.samefile(source) for source in inputs):
                 raise DataError(f"{output} is an input of this command. Write the result to another file.")
-    if plot and plot.suffix:
-        from matplotlib.backend_bases import FigureCanvasBase
-
-        if plot.suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
-            raise DataError(f"cannot write {plot}: end a figure's name in .png, .svg or .pdf")
+    if plot and plot.suffix and plot.suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
+        raise DataError(f"cannot write {plot}: end a figure's name in .png, .svg or .pdf")
 
 
 def use_compilation_cache(*, gpu: bool = True) -> None:
     """Keep compiled kernels on disk, and start a GPU only if it may serve. JAX's own variables come first."""
-    from platformdirs import user_cache_path
-
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(user_cache_path("unsatz") / "jax"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.05")
     warnings.filterwarnings("ignore", r"Error \w+ persistent compilation cache")  # a full disk only costs time here

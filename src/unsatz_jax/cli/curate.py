@@ -3,7 +3,7 @@
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -12,27 +12,25 @@ from unsatz_jax.cli.common import AsJson, listed, print_json, use_compilation_ca
 from unsatz_jax.cli.display import print_blocks, progress_bar
 from unsatz_jax.data.llm import Access
 from unsatz_jax.errors import DataError
-
-if TYPE_CHECKING:
-    from unsatz_jax.worlds import Pilot, World
+lazy from unsatz_jax import worlds
+lazy from unsatz_jax.episodes.model_play import play_model
+lazy from unsatz_jax.episodes.players import BUILT_IN, load_player
+lazy from unsatz_jax.episodes.run import new_folder, play
+lazy from unsatz_jax.worlds import Pilot, World
 
 
 def _option(metavar: str, text: str, *names: str, **limits: Any) -> Any:
     return typer.Option(*names, metavar=metavar, help=text, **limits)
 
 
-def _pilot(source: str, seconds: float, model: Access | None, out: Path) -> "Pilot":
-    from unsatz_jax.episodes.model_play import play_model
-    from unsatz_jax.episodes.players import BUILT_IN, load_player
-    from unsatz_jax.episodes.run import new_folder, play
-    from unsatz_jax.worlds import Pilot
+def _pilot(source: str, seconds: float, model: Access | None, out: Path) -> Pilot:
 
     player = load_player(source, seconds)
     name = f"{source} ({seconds:g} s)" if source in BUILT_IN else Path(source).name
     if model:
         name, _ = model.label, model.opened()
 
-    def solves(world: "World", budget: int) -> bool:
+    def solves(world: World, budget: int) -> bool:
         # A folder for each try, or a player that has been mended would be held to its old transcript.
         folder = out / "pilots" / new_folder().name
         if model:
@@ -84,7 +82,6 @@ def curate(
 ) -> None:
     """Make cards from papers: one model extracts a law, another reviews it, and code checks both."""
     use_compilation_cache(gpu=False)
-    from unsatz_jax import worlds
 
     source: Path | worlds.Window
     if papers and not (first or last or journal or links):

@@ -5,6 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+lazy from rich.console import Console
+lazy from rich.progress import MofNCompleteColumn, Progress
+
 from unsatz_jax.data.blocks import Block, Code, Table
 
 
@@ -21,7 +24,7 @@ def say(text: str, *, aside: bool = False) -> None:
 def print_table(rows: list[list[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for cells in rows:
-        print(printable("  ".join(map(str.ljust, cells, widths))).rstrip())
+        print(printable("  ".join(map(str.ljust, cells, widths, strict=True))).rstrip())
 
 
 def print_blocks(blocks: Iterable[Block]) -> None:
@@ -42,9 +45,6 @@ def progress_bar(title: str, least: int = 0) -> Iterator[Callable[..., None]]:
 
     def progress(done: int, total: int, label: str = title) -> None:
         if total >= least and not bars:
-            from rich.console import Console
-            from rich.progress import MofNCompleteColumn, Progress
-
             bar = Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True))
             bar.add_task(title, completed=done, total=total)
             bars.append(stack.enter_context(bar))

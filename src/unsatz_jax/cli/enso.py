@@ -15,6 +15,12 @@ from unsatz_jax.cli.enso_options import Obs, check_enso_outputs
 from unsatz_jax.cli.enso_simplify import simplify
 from unsatz_jax.cli.enso_tune import tune
 from unsatz_jax.cli.resuming import journal_for
+lazy from unsatz_jax import enso
+lazy from unsatz_jax.data.tables import write_csv
+lazy from unsatz_jax.enso.entrants import load_one
+lazy from unsatz_jax.enso.summary import grade_blocks, plume_blocks
+lazy from unsatz_jax.report.enso_figures import plot_plume
+lazy from unsatz_jax.report.enso_page import report_grades
 
 app = typer.Typer(
     help="Grade, tune and simplify stochastic models of El Niño, and forecast with them.", no_args_is_help=True
@@ -49,10 +55,6 @@ def grade(
     collections = [model for model in models if os.path.exists(model) and not model.endswith(".uz")]  # noqa: PTH110
     use_compilation_cache(gpu=cluster is None and (bool(params or collections) or len(models) >= 64))
     check_enso_outputs([out, report], [params, *models], obs)
-    from unsatz_jax import enso
-    from unsatz_jax.data.tables import write_csv
-    from unsatz_jax.enso.entrants import load_one
-    from unsatz_jax.enso.summary import grade_blocks
 
     with journal_for(out or report, "grade", models, params) as journal:
         with progress_bar("Grading", least=16) as progress:
@@ -70,8 +72,6 @@ def grade(
         if out:
             write_csv(enso.to_frame(grades), out)
         if report:
-            from unsatz_jax.report.enso_page import report_grades
-
             report_grades(grades, report)
     if not any(grade.status == "ok" for grade in grades):
         raise typer.Exit(1)
@@ -117,9 +117,6 @@ def forecast(
     """Run an ensemble from the latest observed month."""
     use_compilation_cache(gpu=False)
     check_enso_outputs([out], [model], obs, plot)
-    from unsatz_jax import enso
-    from unsatz_jax.data.tables import write_csv
-    from unsatz_jax.enso.summary import plume_blocks
 
     isolation = enso.Isolation(trust, time_limit, memory_limit)
     plume = enso.forecast(model, obs, start=start, leads=leads, members=members, seed=seed, isolation=isolation)
@@ -130,8 +127,6 @@ def forecast(
     if out:
         write_csv(plume.table, out)
     if plot:
-        from unsatz_jax.report.enso_figures import plot_plume
-
         plot_plume(plume, plot)
 
 

@@ -9,6 +9,9 @@ import typer
 from unsatz_jax.cli.common import AsJson, check_outputs, pairs, print_json
 from unsatz_jax.cli.enso_options import span_of_years
 from unsatz_jax.errors import DataError
+lazy from unsatz_jax.data.tables import write_csv
+lazy from unsatz_jax.enso.gate import GateResult, check_indices
+lazy from unsatz_jax.enso.indices import PAPER_BASE, build_indices, netcdf_files
 
 
 def fetch(
@@ -57,9 +60,6 @@ def indices(
     if years and not (check or reference):
         raise DataError("--years is for the data gate, so it needs --reference")
     base_years, gate_years = span_of_years(base, "--base"), span_of_years(years, "--years")
-    from unsatz_jax.data.tables import write_csv
-    from unsatz_jax.enso.gate import GateResult, check_indices
-    from unsatz_jax.enso.indices import PAPER_BASE, build_indices, netcdf_files
 
     gate: GateResult | None
     if check:

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -12,9 +12,9 @@ from unsatz_jax.cli.display import print_blocks, progress_bar
 from unsatz_jax.cli.enso_options import Obs
 from unsatz_jax.data.llm import Access
 from unsatz_jax.episodes.exam.setup import Minutes, Setup
-
-if TYPE_CHECKING:
-    from unsatz_jax.episodes.exam.record import Exam
+lazy from unsatz_jax.episodes.exam.marking import grade_exam
+lazy from unsatz_jax.episodes.exam.record import Exam
+lazy from unsatz_jax.episodes.exam.run import sit_exam
 
 Seeds = Annotated[int | None, typer.Option(metavar="N", help="Average each grade over this many seeds. At first, 1.")]
 _DURATIONS = ", ".join(f"{name}={value:g}" for name, value in vars(Minutes()).items())
@@ -46,7 +46,6 @@ def exam(
 ) -> None:
     """Put a language model through the exam, and grade its checkpoints."""
     use_compilation_cache(gpu=False)
-    from unsatz_jax.episodes.exam.run import sit_exam
 
     durations = Minutes.of(named_numbers(minutes, "--minutes"))
     setup = Setup(obs, fields, anonymise, counterfactual, world_seed, durations, patience)
@@ -71,14 +70,13 @@ def regrade(
 ) -> None:
     """Grade an exam's checkpoints, without its language model."""
     use_compilation_cache(gpu=False)
-    from unsatz_jax.episodes.exam.marking import grade_exam
 
     with progress_bar("Grading", least=9) as progress:
         result = grade_exam(folder, seeds=seeds, again=again, progress=progress)
     _show(result, as_json)
 
 
-def _show(exam: "Exam", as_json: bool) -> None:
+def _show(exam: Exam, as_json: bool) -> None:
     if as_json:
         print_json(exam.to_dict())
     else:

@@ -8,6 +8,7 @@ import typer
 
 from unsatz_jax.cli.common import check_outputs
 from unsatz_jax.errors import DataError
+lazy from unsatz_jax.enso.sources import CSV_FILES
 
 Obs = Annotated[
     str | None,
@@ -26,7 +27,6 @@ def span_of_years(text: str | None, option: str) -> tuple[int, int] | None:
 def check_enso_outputs(
     outputs: list[Path | None], inputs: list[str | Path | None], obs: str | None, plot: Path | None = None
 ) -> None:
-    from unsatz_jax.enso.sources import CSV_FILES
 
     observed = [Path(obs, name) for name in CSV_FILES] if obs else []
     check_outputs(outputs, [*map(Path, filter(None, inputs)), *observed], plot)

@@ -10,6 +10,8 @@ from unsatz_jax.cli.common import AsJson, print_json, use_compilation_cache
 from unsatz_jax.cli.display import print_blocks, progress_bar
 from unsatz_jax.cli.enso_options import Obs, check_enso_outputs
 from unsatz_jax.cli.resuming import journal_for
+lazy from unsatz_jax import enso
+lazy from unsatz_jax.enso.simplification_summary import simplification_blocks
 
 
 def simplify(
@@ -23,8 +25,6 @@ def simplify(
     """Find the smallest part of a model that scores as well, and name its mechanism."""
     use_compilation_cache(gpu=False)
     check_enso_outputs([out], [program], obs)
-    from unsatz_jax import enso
-    from unsatz_jax.enso.simplification_summary import simplification_blocks
 
     with journal_for(out, "simplify", program) as journal:
         with progress_bar("Simplifying") as progress:

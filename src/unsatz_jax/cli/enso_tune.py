@@ -11,6 +11,8 @@ from unsatz_jax.cli.common import AsJson, Seed, print_json, use_compilation_cach
 from unsatz_jax.cli.display import printable, progress_bar
 from unsatz_jax.cli.enso_options import Obs, check_enso_outputs, span_of_years
 from unsatz_jax.errors import DataError
+lazy from unsatz_jax import enso
+lazy from unsatz_jax.enso.tuning import listed_scores
 
 _LOGGED_EVERY = 50
 
@@ -40,8 +42,6 @@ def tune(
         raise DataError(f"{target} exists. Pass --out, with that name to replace it.")
     check_enso_outputs([target], [program], obs)
     use_compilation_cache(gpu=False)
-    from unsatz_jax import enso
-    from unsatz_jax.enso.tuning import listed_scores
 
     with progress_bar("Regressing and compiling") as bar:
 

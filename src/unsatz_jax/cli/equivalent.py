@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from unsatz_jax.cli.common import AsJson, print_json
+lazy from unsatz_jax.analysis.equivalent import equivalent as compare
 
 
 def equivalent(
@@ -16,8 +17,6 @@ def equivalent(
     as_json: AsJson = False,
 ) -> None:
     """Say whether two programs are equivalent over their declared ranges."""
-    from unsatz_jax.analysis.equivalent import equivalent as compare
-
     result = compare(first, second, seconds=seconds, tolerance=tolerance)
     if as_json:
         print_json(result.to_dict())

@@ -25,6 +25,7 @@ from unsatz_jax.cli.common import (
     use_compilation_cache,
 )
 from unsatz_jax.cli.display import say
+lazy from unsatz_jax.report.figures import plot_fit
 
 
 def fit(
@@ -57,8 +58,6 @@ def fit(
         say("\n".join(dict.fromkeys(remarks)), aside=True)
         print_json([{"group": label, **r.to_dict()} for label, r in results.items()] if each else results[""].to_dict())
     if plot:
-        from unsatz_jax.report.figures import plot_fit
-
         for number, (label, result) in enumerate(results.items(), 1):
             suffix = f"-{label if re.fullmatch(r'[A-Za-z0-9_.]{1,40}', label) else f'group-{number}'}" if each else ""
             if result.status == "ok":

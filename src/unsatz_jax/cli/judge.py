@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -11,9 +11,7 @@ from unsatz_jax.cli import llm_options as llm
 from unsatz_jax.cli.common import AsJson, print_json, use_compilation_cache
 from unsatz_jax.cli.display import print_blocks, printable, progress_bar
 from unsatz_jax.data.llm import Access
-
-if TYPE_CHECKING:
-    from unsatz_jax.episodes.judging import Judged
+lazy from unsatz_jax.episodes.judging import Judged
 
 _MOST_LISTED = 20
 
@@ -43,7 +41,7 @@ def judge(
         raise typer.Exit(1)
 
 
-def judged(sources: Sequence[Path], access: Access) -> "Judged":
+def judged(sources: Sequence[Path], access: Access) -> Judged:
     from unsatz_jax.episodes.judging import judge
 
     with progress_bar("Judging", least=2) as progress:

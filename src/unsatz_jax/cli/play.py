@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -16,10 +16,13 @@ from unsatz_jax.cli.worlds import WORLD, PrivateSeed
 from unsatz_jax.data.llm import Access, Usage
 from unsatz_jax.episodes.display import table
 from unsatz_jax.errors import DataError
-
-if TYPE_CHECKING:
-    from unsatz_jax.episodes.result import Result
-    from unsatz_jax.episodes.terms import Terms
+lazy from unsatz_jax.cli.terminal import play_at_terminal
+lazy from unsatz_jax.episodes.metrics import summarise
+lazy from unsatz_jax.episodes.model_play import play_model
+lazy from unsatz_jax.episodes.result import Result
+lazy from unsatz_jax.episodes.run import new_folder, open_run
+lazy from unsatz_jax.episodes.server import build_server
+lazy from unsatz_jax.episodes.terms import Terms
 
 _MOST_LISTED = 20
 _PLAYER = "prior-only, fixed-search or adaptive-search; FILE.py with play(briefing, history); or JSON Lines of actions."
@@ -35,7 +38,6 @@ Repeats = Annotated[int, typer.Option(metavar="N", help="Episodes in each world.
 
 
 def _folder(out: Path | None) -> Path:
-    from unsatz_jax.episodes.run import new_folder
 
     if out is None:
         print(f"To resume, pass --out {(out := new_folder())}", file=sys.stderr)
@@ -72,7 +74,6 @@ def play(
         raise DataError("give --model or --player, and not both")
     if not model and any((judge, model_args, config, base_url, token_limit, cost_limit, prices)):
         raise DataError("an option for a language model needs --model. `unsatz judge` marks any transcript.")
-    from unsatz_jax.episodes.terms import Terms
 
     terms = Terms.of(rules=rules, setting=setting, protocol=protocol, budget=budget, noise=noise)
     if model:
@@ -91,7 +92,7 @@ def play(
         raise typer.Exit(1)
 
 
-def _play_script(worlds: list[str], player: str, seconds: float, out: Path | None, **options: Any) -> "list[Result]":
+def _play_script(worlds: list[str], player: str, seconds: float, out: Path | None, **options: Any) -> list[Result]:
     from unsatz_jax.episodes import players, run
 
     script = players.load_player(player, seconds)
@@ -99,9 +100,7 @@ def _play_script(worlds: list[str], player: str, seconds: float, out: Path | Non
         return run.play(worlds, script, _folder(out), name=Path(player).name, progress=progress, **options)
 
 
-def _play_person(worlds: list[str], out: Path | None, terms: "Terms", repeats: int, seed: int | None) -> "list[Result]":
-    from unsatz_jax.cli.terminal import play_at_terminal
-    from unsatz_jax.episodes.run import open_run
+def _play_person(worlds: list[str], out: Path | None, terms: Terms, repeats: int, seed: int | None) -> list[Result]:
 
     with open_run(worlds, _folder(out), terms, player="person", repeats=repeats, seed=seed, both=False) as run:
         if not all(play_at_terminal(episode) for _, episode in run.unfinished()):
@@ -113,7 +112,6 @@ def _play_person(worlds: list[str], out: Path | None, terms: "Terms", repeats: i
 def _play_model(
     worlds: list[str], model: Access, judge: Access | None, out: Path | None, as_json: bool, **options: Any
 ) -> None:
-    from unsatz_jax.episodes.model_play import play_model
 
     with redirect_stdout(sys.stderr):
         model, judge, out = model.ready(), judge and judge.ready(), _folder(out)
@@ -145,9 +143,6 @@ def serve(
 ) -> None:
     """Serve episodes to an agent, as an MCP server on standard input and output."""
     use_compilation_cache(gpu=False)
-    from unsatz_jax.episodes.run import open_run
-    from unsatz_jax.episodes.server import build_server
-    from unsatz_jax.episodes.terms import Terms
 
     terms = Terms.of(rules=rules, setting=setting, protocol=protocol, budget=budget, noise=noise)
     with open_run(worlds, _folder(out), terms, player="mcp", repeats=repeats, seed=seed, both=False) as run:
@@ -170,8 +165,7 @@ def replay(
         raise typer.Exit(1)
 
 
-def _report(results: "Sequence[Result]", as_json: bool, episodes: Sequence[dict[str, Any]] = ()) -> None:
-    from unsatz_jax.episodes.metrics import summarise
+def _report(results: Sequence[Result], as_json: bool, episodes: Sequence[dict[str, Any]] = ()) -> None:
 
     summaries = summarise(results)
     if as_json:

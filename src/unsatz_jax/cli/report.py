@@ -8,6 +8,7 @@ import typer
 
 from unsatz_jax.cli.common import AsJson, listed, print_json, use_compilation_cache
 from unsatz_jax.cli.display import print_blocks, progress_bar
+lazy from unsatz_jax.report.runs import report_runs
 
 _RUNS = "Folders of runs or exams, folders that hold those, or single transcripts."
 _FLOOR = (
@@ -29,7 +30,6 @@ def report(
 ) -> None:
     """Compare the players of saved runs and exams, in leaderboards and as one HTML page."""
     use_compilation_cache(gpu=False)
-    from unsatz_jax.report.runs import report_runs
 
     with progress_bar("Reading", least=16) as progress:
         found = report_runs(

@@ -5,9 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+lazy from platformdirs import user_cache_path
+
 from unsatz_jax.data.files import is_stream
 from unsatz_jax.data.journal import Journal
 from unsatz_jax.errors import DataError
+lazy from unsatz_jax.data.resuming import key_for
 
 
 @contextmanager
@@ -26,9 +29,6 @@ def journal_for(out: Path | None, *subject: object) -> Iterator[Journal | None]:
 
 
 def _in_cache(subject: object) -> Journal | None:
-    from platformdirs import user_cache_path
-
-    from unsatz_jax.data.resuming import key_for
 
     journal = Journal(user_cache_path("unsatz") / "progress" / key_for(Path.cwd(), subject)[:32])
     try:

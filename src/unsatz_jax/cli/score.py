@@ -2,9 +2,12 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
+lazy import pandas as pd
+lazy from rich.console import Console
+lazy from rich.table import Column, Table
 
 from unsatz_jax.cli.common import (
     AsJson,
@@ -25,9 +28,8 @@ from unsatz_jax.cli.common import (
     use_compilation_cache,
 )
 from unsatz_jax.cli.display import printable, progress_bar, say
-
-if TYPE_CHECKING:
-    import pandas as pd
+lazy from unsatz_jax.analysis.ranking import cell_text, comparison
+lazy from unsatz_jax.report.figures import plot_fit
 
 
 def score(
@@ -56,7 +58,6 @@ def score(
     """Fit many programs to one table, and rank them by BIC."""
     check_outputs([out], [programs, data, test], plot)
     use_compilation_cache(gpu=cluster is None)
-    from unsatz_jax.analysis.ranking import comparison
     from unsatz_jax.analysis.score import refit, score
 
     options: dict[str, Any] = {"time": time, "by": by, "weights": weights, "scale": scale.value}
@@ -76,16 +77,10 @@ def score(
     else:
         _show(ranking, top)
     if plot and ranking["status"].iloc[0] == "ok":
-        from unsatz_jax.report.figures import plot_fit
-
         plot_fit(refit(ranking, programs, data, **options), plot, title=f"rank 1: {ranking['id'].iloc[0]}")
 
 
-def _show(ranking: "pd.DataFrame", top: int) -> None:
-    from rich.console import Console
-    from rich.table import Column, Table
-
-    from unsatz_jax.analysis.ranking import cell_text
+def _show(ranking: pd.DataFrame, top: int) -> None:
 
     def text(value: object) -> str:
         return printable(cell_text(value)[:200])

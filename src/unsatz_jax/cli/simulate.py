@@ -19,6 +19,7 @@ from unsatz_jax.cli.common import (
     pairs,
     use_compilation_cache,
 )
+lazy from unsatz_jax.data.tables import write_csv
 
 
 def simulate(
@@ -41,7 +42,6 @@ def simulate(
     params = named_numbers(values, "--set")
     use_compilation_cache(gpu=False)
     from unsatz_jax.analysis.simulate import simulate
-    from unsatz_jax.data.tables import write_csv
 
     table = simulate(
         program, at, until=until, every=every, params=params, paths=paths, dt=dt, seed=seed, rtol=rtol,

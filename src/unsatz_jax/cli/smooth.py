@@ -19,6 +19,7 @@ from unsatz_jax.cli.common import (
     use_compilation_cache,
 )
 from unsatz_jax.cli.display import say
+lazy from unsatz_jax.data.tables import write_csv
 
 
 def smooth(
@@ -46,7 +47,6 @@ def smooth(
     check_outputs([out], [program, data])
     use_compilation_cache(gpu=False)
     from unsatz_jax.analysis.smooth import smooth
-    from unsatz_jax.data.tables import write_csv
 
     table = smooth(
         program, data, sd=named_numbers(sd, "--sd"), spread=named_numbers(spread, "--spread"),

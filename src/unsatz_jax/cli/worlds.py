@@ -9,6 +9,10 @@ import typer
 from unsatz_jax.cli.common import AsJson, print_json, use_compilation_cache
 from unsatz_jax.cli.curate import curate
 from unsatz_jax.cli.display import print_blocks, print_table, progress_bar, say
+lazy from unsatz_jax.engine.cores import core_count
+lazy from unsatz_jax.worlds.card_summary import public_blocks
+lazy from unsatz_jax.worlds.catalog import card_text, choices, one_choice
+lazy from unsatz_jax.worlds.generated_folder import generate_into
 
 app = typer.Typer(help="List, check, generate and curate the discovery game's worlds.", no_args_is_help=True)
 
@@ -20,8 +24,6 @@ PrivateSeed = Annotated[int | None, typer.Option(metavar="S", help="Default: a p
 @app.command("list")
 def list_(worlds: Worlds = None, as_json: AsJson = False) -> None:
     """List worlds."""
-    from unsatz_jax.worlds.catalog import choices
-
     rows = [world.describe() for choice in choices(worlds or "all", checked=False) for world in choice]
     if as_json:
         print_json(rows)
@@ -53,9 +55,6 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Show what a player sees of a world."""
-    from unsatz_jax.worlds.card_summary import public_blocks
-    from unsatz_jax.worlds.catalog import card_text, one_choice
-
     worlds = one_choice(world, checked=False)
     whole, laws = worlds[0].card, {each.twin: str(each.law) for each in worlds if reveal}
     if card:
@@ -81,8 +80,6 @@ def generate(
 ) -> None:
     """Make fresh worlds, whose counterfactual laws no one has seen. After an interruption, it goes on."""
     use_compilation_cache(gpu=False)
-    from unsatz_jax.engine.cores import core_count
-    from unsatz_jax.worlds.generated_folder import generate_into
 
     with progress_bar("Generating", least=50) as progress:
         generate_into(out, count, bases or "all", seed=seed, processes=core_count(), progress=progress)

@@ -57,7 +57,7 @@ class Dataset:
         weights: str | None = None,
         scale: ColumnScaling = "none",
         constant: Mapping[str, float] | None = None,
-        like: "Dataset | None" = None,
+        like: Dataset | None = None,
     ) -> None:
         """`constant` adds columns that hold one value. New data is `like` the fitted data in its spreads and clock."""
         self.table = load_table(table)
@@ -90,7 +90,7 @@ class Dataset:
         return build, (), {"spreads": self.spreads}
 
     @cached_property
-    def dates(self) -> "pd.Series[pd.Timestamp] | None":
+    def dates(self) -> pd.Series[pd.Timestamp] | None:
         """The time column, if it holds dates."""
         return None if self.columns.time is None else read_dates(self.table, self.columns.time)
 

@@ -20,7 +20,7 @@ _ORDERS = ("%Y %m %d", "%Y%m%d", "%Y %m", "%d %m %Y", "%d %m %y", *_NAMED)
 _MONTH_FIRST = ("%m %d %Y", "%m %d %y")
 
 
-def read_dates(table: pd.DataFrame, name: str) -> "pd.Series[pd.Timestamp] | None":
+def read_dates(table: pd.DataFrame, name: str) -> pd.Series[pd.Timestamp] | None:
     """The column in UTC, with NaT for an empty cell, or None if it does not hold dates."""
     column = column_of(table, name)
     if pd.api.types.is_datetime64_any_dtype(column):
@@ -60,7 +60,7 @@ def _text(cell: Any) -> str:
     return "" if cell is pd.NaT or text.lower() in MISSING else text
 
 
-def _starts_with_date(column: "pd.Series[Any]", name: str) -> bool:
+def _starts_with_date(column: pd.Series[Any], name: str) -> bool:
     """Eight digits are a date only under a header that says so."""
     compact = "date" in name.lower()
     if pd.api.types.is_numeric_dtype(column) and not compact:

@@ -28,7 +28,7 @@ class Journal:
             try:
                 record = json.loads(line)
                 results[record["key"]] = record["result"]
-            except (ValueError, KeyError, TypeError):
+            except ValueError, KeyError, TypeError:
                 continue
         return results
 

@@ -163,10 +163,10 @@ def _with_decimal_points(frame: pd.DataFrame, delimiter: str) -> pd.DataFrame:
     if delimiter != ";" and not any("," in "".join(column) for column in columns):
         return frame
 
-    def marked(column: "pd.Series[str]", sign: str) -> "pd.Series[bool]":
+    def marked(column: pd.Series[str], sign: str) -> pd.Series[bool]:
         return column.str.fullmatch(rf"[-+−]?\d*[{sign}]\d+(?:[eE][-+−]?\d+)?")
 
-    def is_decimal(column: "pd.Series[str]", sign: str) -> bool:
+    def is_decimal(column: pd.Series[str], sign: str) -> bool:
         """Whether a column of numbers has the sign where it cannot mark thousands."""
         is_numeric = (column.str.fullmatch(NUMBER.pattern) | column.str.lower().isin(MISSING)).all()
         grouped = column.str.fullmatch(rf"[-+−]?[1-9]\d{{0,2}}[{sign}]\d{{3}}")

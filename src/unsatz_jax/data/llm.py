@@ -9,18 +9,33 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import Any
+lazy import asyncio
+
+lazy import inspect_ai
+lazy import yaml
+lazy from anyio.from_thread import start_blocking_portal
+lazy from inspect_ai import Task
+lazy from inspect_ai.log import EvalLog
+lazy from inspect_ai.model import (
+    ChatMessage,
+    ChatMessageSystem,
+    ChatMessageUser,
+    Model,
+    ModelCost,
+    ModelInfo,
+    ModelUsage,
+    get_model,
+    get_model_info,
+    set_model_info,
+)
+lazy from inspect_ai.util._display import init_display_type
 
 from unsatz_jax.data.files import PathLike, needing, read_text, reporting
 from unsatz_jax.errors import DataError, UnsatzError
 
-if TYPE_CHECKING:
-    from inspect_ai import Task
-    from inspect_ai.log import EvalLog
-    from inspect_ai.model import ChatMessage, Model, ModelUsage
-
-Answer = TypeVar("Answer")
-ModelLike: TypeAlias = "str | Model | Access"
+type _NameOrModel = str | Model  # a dataclass evaluates its fields' types, which would import Inspect
+type ModelLike = _NameOrModel | Access
 
 _OBJECT_START = re.compile(r'\{\s*"')
 _MOST_STARTS, _LONGEST_CAUSE = 100, 500
@@ -38,21 +53,21 @@ class Usage:
     cost: float | None = 0.0
 
     @staticmethod
-    def of(usage: "ModelUsage | None") -> "Usage":
+    def of(usage: ModelUsage | None) -> Usage:
         if usage is None:
             return Usage(cost=None)
         cached = (usage.input_tokens_cache_read or 0) + (usage.input_tokens_cache_write or 0)
         return Usage(usage.input_tokens + cached, usage.output_tokens, usage.total_cost)
 
     @staticmethod
-    def in_log(log: "EvalLog") -> "Usage":
+    def in_log(log: EvalLog) -> Usage:
         return sum(map(Usage.of, log.stats.model_usage.values()), Usage())
 
     @property
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
 
-    def __add__(self, other: "Usage") -> "Usage":
+    def __add__(self, other: Usage) -> Usage:
         cost = None if self.cost is None or other.cost is None else self.cost + other.cost
         return Usage(self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens, cost)
 
@@ -68,7 +83,7 @@ class Usage:
 class Access:
     """A model, as PROVIDER/NAME or as Inspect's object, and the terms of its use. Limits are for each sample."""
 
-    model: "str | Model"
+    model: _NameOrModel
     args: Mapping[str, Any] = field(default_factory=dict)  # for the provider
     base_url: str | None = None
     token_limit: int | None = None
@@ -79,7 +94,7 @@ class Access:
     config: Mapping[str, Any] = field(default_factory=dict)  # fields of Inspect's GenerateConfig
 
     @staticmethod
-    def of(model: ModelLike) -> "Access":
+    def of(model: ModelLike) -> Access:
         return model if isinstance(model, Access) else Access(model)
 
     @property
@@ -92,7 +107,7 @@ class Access:
         settings = ", ".join(f"{name}={value}" for name, value in sorted(self.config.items()) if name not in _UNNAMED)
         return self.name + f" ({settings})" * bool(settings)
 
-    def opened(self) -> "Model":
+    def opened(self) -> Model:
         """The model. A wrong name, a missing key or a missing client library is a `DataError`."""
         with needing("agents", "a language model"):
             from dotenv import find_dotenv, load_dotenv
@@ -106,11 +121,11 @@ class Access:
         except Exception as error:  # each provider has errors of its own
             raise DataError(f"cannot use {self.name}: {Text.from_markup(str(error)).plain.strip()}") from None
 
-    def ready(self) -> "Access":
+    def ready(self) -> Access:
         """With its model open, so that a wrong name is found before anything is written or paid for."""
         return replace(self, model=self.opened())
 
-    def evaluate(self, task: "Task", logs: PathLike, **options: Any) -> "EvalLog":
+    def evaluate(self, task: Task, logs: PathLike, **options: Any) -> EvalLog:
         """Run a task, in which one sample's error does not stop the others. Only the owner may read the logs."""
         model = self.opened()
         with reporting("write", logs):
@@ -137,12 +152,7 @@ class Access:
         return found[0]
 
 
-def _evaluated(task: "Task", **options: Any) -> "list[EvalLog]":
-    import asyncio
-
-    import inspect_ai
-    from anyio.from_thread import start_blocking_portal
-    from inspect_ai.util._display import init_display_type
+def _evaluated(task: Task, **options: Any) -> list[EvalLog]:
 
     looping = False
     with suppress(RuntimeError):
@@ -157,12 +167,9 @@ def _evaluated(task: "Task", **options: Any) -> "list[EvalLog]":
 
 def _set_prices(path: PathLike) -> None:
     """Inspect's own reader refuses a model that it has never heard of, such as a new or a local one."""
-    import yaml  # type: ignore[import-untyped]
-    from inspect_ai.model import ModelCost, ModelInfo, get_model_info, set_model_info
-
     try:
         table = {name: ModelCost(**cost) for name, cost in yaml.safe_load(read_text(path)).items()}
-    except (yaml.YAMLError, AttributeError, TypeError, ValueError):
+    except yaml.YAMLError, AttributeError, TypeError, ValueError:
         example = "{input: 3, output: 15, input_cache_write: 3.75, input_cache_read: 0.3}"
         raise DataError(f"{path} needs a line for each model, in dollars a million: PROVIDER/NAME: {example}") from None
     for name, cost in table.items():
@@ -178,8 +185,6 @@ def cause_of(error: BaseException) -> str:
 
 def _without_keys(text: str) -> str:
     """Some providers quote the key that they refuse, and causes end up in transcripts and reports."""
-    from inspect_ai.model import get_model
-
     keys = [value for name, value in os.environ.items() if _SECRET_NAME.search(name)]
     for key in sorted([*keys, get_model().api.api_key or ""], key=len, reverse=True):
         text = text.replace(key, "[key]") if len(key) >= _SHORTEST_SECRET else text
@@ -197,20 +202,18 @@ def json_in(reply: str, key: str | None = None) -> str:
         except json.JSONDecodeError as error:
             position = max(error.pos, start.end())
             found.append((f'"{key}"' in reply[start.start() : position], reply[start.start() :]))
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             break
         else:
             found.append((key in value, reply[start.start() : position]))
     return max(reversed(found), key=lambda pair: pair[0], default=(False, reply))[1]
 
 
-async def ask(model: "Model", system: str, prompt: str, read: Callable[[str], Answer], tries: int) -> Answer:
+async def ask[Answer](model: Model, system: str, prompt: str, read: Callable[[str], Answer], tries: int) -> Answer:
     """What `read` makes of the JSON in a reply. If it raises a `DataError`, the model is told why and tries again.
 
     The last such error is raised. Any other error is the provider's.
     """
-    from inspect_ai.model import ChatMessageSystem, ChatMessageUser
-
     messages: list[ChatMessage] = [ChatMessageSystem(content=system), ChatMessageUser(content=prompt)]
     while True:
         output = await model.generate(messages)

@@ -5,14 +5,11 @@ import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from importlib.metadata import version
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from unsatz_jax.data.journal import Journal
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 _version = cache(version)
 
@@ -34,7 +31,7 @@ def key_for(*parts: object) -> str:
     return hashlib.sha256(ascii([_version("unsatz-jax"), *texts]).encode()).hexdigest()
 
 
-def resumed(
+def resumed[Job, Result](
     journal: Journal | None,
     jobs: Sequence[Job],
     run: Callable[[Sequence[Job]], Iterable[tuple[Job, Result]]],

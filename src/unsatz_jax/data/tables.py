@@ -48,7 +48,7 @@ def place(table: pd.DataFrame, position: int) -> str:
     return f"{LINE if table.index.name == LINE else 'row'} {table.index[position]}"
 
 
-def column_of(table: pd.DataFrame, name: str) -> "pd.Series[Any]":
+def column_of(table: pd.DataFrame, name: str) -> pd.Series[Any]:
     if table.columns.tolist().count(name) > 1:
         raise DataError(f"two columns are named {name}. Rename or remove one.")
     return table[name]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+lazy from scipy.interpolate import BSpline, splrep
 
 from unsatz_jax.engine.schedule import Floats, Rows
 from unsatz_jax.errors import DataError
@@ -29,7 +30,7 @@ class Path:
     span: float  # of a typical run
     rough: Any  # points at which the path changes faster than the rows can resolve
 
-    def along(self, states: Mapping[str, Floats], slopes: Floats) -> "Path":
+    def along(self, states: Mapping[str, Floats], slopes: Floats) -> Path:
         """The same grid and measurements about another path."""
         shift = np.column_stack([(values - self.values[name])[self.points] for name, values in states.items()])
         return replace(
@@ -59,8 +60,6 @@ def _roughness(times: Floats, values: Floats) -> Floats:
 
 def _smoothed(times: Floats, values: Floats, name: str) -> tuple[Any, float, Floats]:
     """The spline with the fewest knots that comes within the noise; that noise; and each row's roughness."""
-    from scipy.interpolate import BSpline, splrep
-
     seen = ~np.isnan(values)
     distinct, which, counts = np.unique(times[seen], return_inverse=True, return_counts=True)
     if len(distinct) < _LEAST_TIMES:
@@ -92,7 +91,9 @@ def smoothed_path(rows: Rows, states: Sequence[str], inputs: Sequence[str]) -> P
     for own in runs:
         times, distinct = rows.time[own], np.unique(rows.time[own])
         grid = np.interp(np.arange(substeps * (len(distinct) - 1) + 1) / substeps, np.arange(len(distinct)), distinct)
-        splines, levels, rough = zip(*map(_smoothed, [times] * len(states), measured[own].T, states), strict=True)
+        splines, levels, rough = zip(
+            *map(_smoothed, [times] * len(states), measured[own].T, states, strict=True), strict=True
+        )
         noises.append(levels)
         roughness.append(np.column_stack(rough))
         held = rows.feeds[own][np.searchsorted(times, grid, side="right") - 1].T

@@ -54,13 +54,13 @@ class Library:
         """[term, (leaves and functions, parameters)], with the coefficient that the term would get."""
         return np.array([(size(term) + (term != 1.0), len(parameters(term)) + 1) for term in self.terms])
 
-    def at(self, samples: Mapping[str, Any]) -> "Library":
+    def at(self, samples: Mapping[str, Any]) -> Library:
         """The same terms on other samples, with NaN where they are undefined."""
         moved = Library(self.terms, _columns(self.terms, samples))
         vars(moved).update(kinds=self.kinds, sizes=self.sizes)
         return moved
 
-    def joined(self, other: "Library") -> "Library":
+    def joined(self, other: Library) -> Library:
         new = [i for i, term in enumerate(other.terms) if term not in self.terms]
         joined = Library(self.terms + [other.terms[i] for i in new], np.vstack([self.columns, other.columns[new]]))
         # Known already, and slow to find again.
@@ -69,7 +69,7 @@ class Library:
         return joined
 
     @staticmethod
-    def of(terms: Sequence[Expression], samples: Mapping[str, Any]) -> "Library":
+    def of(terms: Sequence[Expression], samples: Mapping[str, Any]) -> Library:
         """Those of the terms that are finite on the samples, less any that repeats an earlier one but for a factor."""
         with np.errstate(all="ignore"):
             columns = _columns(terms, samples)

@@ -5,13 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import cache
 from queue import SimpleQueue
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from unsatz_jax.engine.cores import core_count
 from unsatz_jax.engine.workers import Worker, available_workers
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # Programs in a chunk, and rows of data times programs. Small chunks lose little when a run is interrupted.
 _CPU_CHUNK, _GPU_CHUNK = (64, 50_000), (2048, 20_000_000)
@@ -26,11 +23,11 @@ class Capacity(NamedTuple):
     cores: int
 
     @staticmethod
-    def of(workers: Sequence[Worker]) -> "Capacity":
+    def of(workers: Sequence[Worker]) -> Capacity:
         return Capacity(bool(workers[0].gpu), len(workers), len({w.device for w in workers}), core_count())
 
 
-def in_chunks(items: Sequence[Item], rows: int, capacity: Capacity) -> list[Sequence[Item]]:
+def in_chunks[Item](items: Sequence[Item], rows: int, capacity: Capacity) -> list[Sequence[Item]]:
     most, cells = _GPU_CHUNK if capacity.has_gpu else _CPU_CHUNK
     chunks_each = 1 if capacity.has_gpu else 4
     size = max(1, min(most, cells // rows, -(-len(items) // (chunks_each * capacity.workers))))
@@ -47,7 +44,7 @@ class _Crew:
         for worker in workers:
             self._idle.put(worker)
 
-    def run(self, function: Callable[[Item, Worker], Result], job: Item) -> Result:
+    def run[Item, Result](self, function: Callable[[Item, Worker], Result], job: Item) -> Result:
         worker = self._idle.get()
         try:
             return function(job, worker)
@@ -58,14 +55,14 @@ class _Crew:
 _standing_crew, _standing_lock = cache(lambda: _Crew(available_workers())), threading.Lock()
 
 
-def on_idle_worker(function: Callable[[Item, Worker], Result], job: Item) -> Result:
+def on_idle_worker[Item, Result](function: Callable[[Item, Worker], Result], job: Item) -> Result:
     """Run a job on the next free core or GPU of this process. For threads that are not ours, such as Dask's."""
     with _standing_lock:
         crew = _standing_crew()
     return crew.run(function, job)
 
 
-def share_out(
+def share_out[Item, Result](
     function: Callable[[Item, Worker], Result],
     jobs: Sequence[Item],
     workers: Sequence[Worker],

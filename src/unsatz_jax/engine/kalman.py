@@ -7,7 +7,7 @@ order otherwise. Lanes are the last axis: each has its own parameters and its ow
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -18,9 +18,7 @@ from unsatz_jax.engine.runtime import as_one_kernel, compiled, row, set_row
 from unsatz_jax.engine.shelf import Kernel
 from unsatz_jax.language.expression import call
 from unsatz_jax.language.program import Definition, Observation, Program
-
-if TYPE_CHECKING:
-    from unsatz_jax.engine.model import Model
+lazy from unsatz_jax.engine.model import Model
 
 _REACH = 3**0.5  # in standard deviations; it gives a Gaussian's fourth moment
 _ROUNDING = 1e-12  # of a variance
@@ -85,7 +83,7 @@ class Filter:
     observations: tuple[Observation, ...]
 
     @staticmethod
-    def of(program: Program, observations: Sequence[Observation]) -> "Filter":
+    def of(program: Program, observations: Sequence[Observation]) -> Filter:
         """Programs that differ only in their parameters' values and ranges share a compiled filter."""
         params = tuple(replace(p, value=None, bounds=(-np.inf, np.inf)) for p in program.params)
         return Filter(replace(program, params=params, observations=()), tuple(observations))
@@ -99,8 +97,7 @@ class Filter:
         definitions += [Definition(f"output {i}", expression, True) for i, expression in enumerate(wanted)]
         return replace(self.program, definitions=tuple(definitions), jumps=())
 
-    def _model(self, theta: Array) -> "Model":
-        from unsatz_jax.engine.model import Model  # only here, since a kernel from the shelf needs no diffrax
+    def _model(self, theta: Array) -> Model:
 
         return Model({p.name: value for p, value in zip(self.program.params, theta, strict=True)}, self._extended)
 

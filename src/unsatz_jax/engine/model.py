@@ -88,7 +88,7 @@ class Model(eqx.Module):
         states: Array = diffrax.diffeqsolve(diffrax.ODETerm(self), args=inputs, **(defaults | options)).ys
         return states
 
-    def with_params(self, values: Mapping[str, ArrayLike]) -> "Model":
+    def with_params(self, values: Mapping[str, ArrayLike]) -> Model:
         for name in values.keys() - self.params.keys():
             raise DataError(f"the program has no parameter {name}.{suggestion(name, self.params)}")
         return replace(self, params=self.params | {name: jnp.asarray(value, float) for name, value in values.items()})
@@ -135,7 +135,7 @@ def _stacked(values: list[Array], y: ArrayLike) -> Array:
 
 
 def _require_float64() -> None:
-    if not jax.config.jax_enable_x64:  # type: ignore[attr-defined]
+    if not jax.config.jax_enable_x64:
         raise UnsatzError('a lowered model computes in float64. First call jax.config.update("jax_enable_x64", True).')
 
 

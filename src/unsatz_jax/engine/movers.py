@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial, reduce
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -117,7 +117,7 @@ class Interpreted:
     operations: int = field(metadata={"static": True})
 
     @staticmethod
-    def of(structure: Structure) -> "Interpreted":
+    def of(structure: Structure) -> Interpreted:
         lines = structure.lines
         size = round_up(max(len(lines), 1 + len(structure.plain) // _SLOTS_PER_LINE), (64,), growth=4)
         code = np.zeros((size, 4 + SUM_WIDTHS[-1]), np.int32)
@@ -167,4 +167,4 @@ class Interpreted:
 
 #: `load` turns states, [state, path], into what `step` works on, and `read` gives back the first of them.
 #: `step` takes its coefficients from row `phase` of a `padded` table.
-Mover: TypeAlias = Unrolled | Interpreted
+type Mover = Unrolled | Interpreted

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+lazy import diffrax
 
 from unsatz_jax.engine.course import Course, prepared
 from unsatz_jax.engine.interpreter import Interpreter
@@ -156,8 +157,6 @@ def _solve_leg(
     diffrax's solver, controller and interpolation are stepped by hand, because `diffeqsolve` calls back into
     Python to report errors, and so cannot be part of one kernel.
     """
-    import diffrax  # only here, since a kernel from the shelf needs none of it
-
     rtol, longest_step, max_steps = limits
     t0, t1 = row(times, first), row(times, last)
     span = t1 - t0

@@ -13,7 +13,7 @@ from contextlib import suppress
 from functools import cache
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 
@@ -21,9 +21,6 @@ from unsatz_jax.engine.gpu.launcher import Code, Gpu
 from unsatz_jax.engine.shelf import cache_folder
 from unsatz_jax.engine.workers import Worker, lone_worker
 from unsatz_jax.errors import UnsatzError
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class _Launch(NamedTuple):
@@ -76,7 +73,7 @@ class _Process:
                 command, env=os.environ | own, pass_fds=[theirs.fileno()], stdin=subprocess.DEVNULL, process_group=0
             )
 
-    def run(self, function: Callable[[Item, Worker], Any], job: Item, worker: Worker) -> _Done:
+    def run[Item](self, function: Callable[[Item, Worker], Any], job: Item, worker: Worker) -> _Done:
         gpu = worker.gpu
         try:
             self._connection.send((function, job, worker.threads, gpu and gpu.assemble, cache_folder()))
@@ -85,7 +82,7 @@ class _Process:
                 if isinstance(code := message.code, Code):
                     self._codes.append(code)
                 self._connection.send(gpu.run(self._codes[code] if isinstance(code, int) else code, *message[1:]))
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             raise UnsatzError(
                 f"a worker process ended with status {self._process.wait()}, perhaps for lack of memory"
             ) from None
@@ -103,7 +100,7 @@ class _Pool:
         self._idle: list[_Process] = []
         self._lock = threading.Lock()
 
-    def run(self, function: Callable[[Item, Worker], Result], job: Item, worker: Worker) -> Result:
+    def run[Item, Result](self, function: Callable[[Item, Worker], Result], job: Item, worker: Worker) -> Result:
         """`function(job, worker)` in another process. The function, the job and the result are pickled."""
         with self._lock:
             process = self._idle.pop() if self._idle else _Process()

@@ -6,7 +6,7 @@ length of a loop, so one compiled kernel serves every replicate at every budget.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -25,8 +25,6 @@ from unsatz_jax.engine.tape import Section, Shape, Tape, lower_to_tape, round_up
 from unsatz_jax.engine.workers import Worker
 from unsatz_jax.language.expression import Expression
 from unsatz_jax.language.program import Program, Variable
-
-Tally = TypeVar("Tally")
 
 _COLUMNS = 4  # experiments of one fit that run side by side
 #: Fits that share the lanes of a kernel, for a law and for a system.
@@ -96,7 +94,7 @@ def _by_fit(lanes: Array) -> Array:
     return lanes.reshape(*lanes.shape[:-1], _COLUMNS, -1)
 
 
-def _walk(
+def _walk[Tally](
     design: Design, shared: _Shared, item: _Item, pool: Array, derivatives: bool,
     add: Callable[[Array, Array, Tally], Tally], beaten: Callable[[Tally], Array], tally: Tally,
 ) -> tuple[Tally, Array]:  # fmt: skip
@@ -212,7 +210,7 @@ class Replicates:
     facts: tuple[Any, ...]  # `_Shared`, after its accuracy
 
     @staticmethod
-    def of(tables: Tables, sets: Integers, sizes: Integers, worker: Worker, implicit: bool = False) -> "Replicates":
+    def of(tables: Tables, sets: Integers, sizes: Integers, worker: Worker, implicit: bool = False) -> Replicates:
         """Fit i has the first `sizes[i]` experiments of the set `sets[i]`. Like sizes should be neighbours."""
         (_, experiments, knots, targets), count = tables.observed.shape, len(sets)
         group = GROUP[knots > 1]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial, reduce
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -14,8 +14,6 @@ from jax.flatten_util import ravel_pytree
 
 from unsatz_jax.engine.gpu.launcher import Gpu
 from unsatz_jax.engine.shelf import Kernel
-
-Result = TypeVar("Result")
 
 KERNEL_OPTIONS = {
     # Level 3 unrolls the short loops over lanes before it would vectorise them.
@@ -43,7 +41,7 @@ def engine_settings() -> Iterator[None]:
         yield
 
 
-def compiled(function: Callable[..., Result], statics: int) -> Kernel[Result]:
+def compiled[Result](function: Callable[..., Result], statics: int) -> Kernel[Result]:
     """`jit` for a function that runs tapes only inside `as_one_kernel`.
 
     Outside such a kernel, these options make jax 0.10 compute atan wrongly.
@@ -51,7 +49,7 @@ def compiled(function: Callable[..., Result], statics: int) -> Kernel[Result]:
     return Kernel(function, statics, KERNEL_OPTIONS)
 
 
-def as_one_kernel(function: Callable[..., Result], *args: Any, large: tuple[Array, ...] = ()) -> Result:
+def as_one_kernel[Result](function: Callable[..., Result], *args: Any, large: tuple[Array, ...] = ()) -> Result:
     """`function(*args, *large)`, which XLA's CPU back end emits, loops and all, as one piece of machine code.
 
     Otherwise a scheduler runs each small operation, which costs an interpreter more than its arithmetic.
@@ -66,7 +64,9 @@ def as_one_kernel(function: Callable[..., Result], *args: Any, large: tuple[Arra
     return result
 
 
-def in_turn(one: Callable[..., Result], design: Any, shared: Any, items: Any, count: Any, *large: Array) -> Result:
+def in_turn[Result](
+    one: Callable[..., Result], design: Any, shared: Any, items: Any, count: Any, *large: Array
+) -> Result:
     """What `launch` runs on a CPU: one item after another."""
     function, size = partial(one, design), len(jax.tree.leaves(items)[0])
     once = jax.jit(function)
@@ -91,7 +91,7 @@ def in_turn(one: Callable[..., Result], design: Any, shared: Any, items: Any, co
 CPU_KERNELS: Kernel[Any] = compiled(in_turn, 2)
 
 
-def launch(
+def launch[Result](
     one: Callable[..., Result], design: Any, shared: Any, items: Any, count: int, *large: Any, gpu: Gpu | None = None
 ) -> Result:
     """`one(design, shared, item, *large)` for the first `count` items along the leading axis.
@@ -103,7 +103,7 @@ def launch(
     return CPU_KERNELS(one, design, shared, items, np.int32(count), *large)  # type: ignore[no-any-return]
 
 
-def when(condition: Array | bool, update: Callable[[Result], Result], value: Result) -> Result:
+def when[Result](condition: Array | bool, update: Callable[[Result], Result], value: Result) -> Result:
     """`update(value)` if the condition holds, else `value`.
 
     As a loop of at most one turn this works in place, where `lax.cond` would copy. It also keeps XLA from

@@ -17,15 +17,13 @@ from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
 from jax.experimental.serialize_executable import deserialize_and_load, serialize
 
 from unsatz_jax.engine.clock import clock
-
-Result = TypeVar("Result")
 
 
 @cache
@@ -48,7 +46,7 @@ def _folder() -> Path | None:
     return Path(folder, "unsatz") if folder and "://" not in str(folder) else None
 
 
-def shelved(key: object, make: Callable[[], Result]) -> Result:
+def shelved[Result](key: object, make: Callable[[], Result]) -> Result:
     """What `make` gives, or what it gave for an equal key in an earlier process."""
     if not (folder := _folder()):
         return make()
@@ -81,7 +79,7 @@ class Compilations(dict[Any, Any]):
     def __init__(self) -> None:
         self._locks: defaultdict[Any, threading.Lock] = defaultdict(threading.Lock)
 
-    def once(self, key: Any, make: Callable[[], Result]) -> Result:
+    def once[Result](self, key: Any, make: Callable[[], Result]) -> Result:
         if key not in self:
             with clock.stopped(), self._locks[key]:
                 if key not in self:
@@ -90,7 +88,7 @@ class Compilations(dict[Any, Any]):
         return found
 
 
-class Kernel(Generic[Result]):
+class Kernel[Result]:
     """A jitted function whose first `statics` arguments are static.
 
     The function is a module's own and no closure, since its name is all that the shelf knows of it.
@@ -103,7 +101,7 @@ class Kernel(Generic[Result]):
     def __call__(self, *args: Any) -> Result:
         static, dynamic = args[: self._statics], args[self._statics :]
         leaves, tree = jax.tree.flatten(dynamic)
-        chosen, wide = jax.config.jax_default_device, jax.config.jax_enable_x64  # type: ignore[attr-defined]
+        chosen, wide = jax.config.jax_default_device, jax.config.jax_enable_x64
         device = chosen if hasattr(chosen, "platform") else jax.local_devices(backend=chosen)[0]
         signature = (device, wide, static, tree, *map(_kind, leaves))
         ready = self.ready.once(

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+lazy import diffrax
 
 from unsatz_jax.engine.interpreter import Interpreter
 from unsatz_jax.engine.linear import factor, solve
@@ -54,7 +55,6 @@ def method(name: str) -> Method:
 
 
 def _read_from_diffrax(name: str) -> Method:
-    import diffrax
 
     solver = getattr(diffrax, name)
     tableau = solver.tableau.tableaus[1] if name == "KenCarp4" else solver.tableau

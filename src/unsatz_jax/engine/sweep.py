@@ -1,7 +1,7 @@
 """One pass of a program through the data, for several starts at once: its cost, gradient and curvature."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -11,8 +11,6 @@ from unsatz_jax.engine.runtime import row, set_row, total, when
 from unsatz_jax.engine.schedule import Knots
 from unsatz_jax.engine.stepper import Accuracy, Fate, Motion, Stepper, at_rest
 from unsatz_jax.engine.tape import Indices, Numbers, Section, Shape, Tape
-
-Tally = TypeVar("Tally")
 
 
 class Design(NamedTuple):
@@ -117,7 +115,7 @@ def measure(
     return Measure(cost, gradient, curvature, gram[0, 0].sum(axis=0), per_start(magnitude), fate)
 
 
-def _walk(
+def _walk[Tally](
     design: Design, knots: Knots, accuracy: Accuracy, subject: Subject, theta: Array, live: Array,
     nudge: Array | None, visit: Callable[[Array, Array, Tally], tuple[Tally, Array]], tally: Tally,
 ) -> tuple[Tally, Array]:  # fmt: skip

@@ -11,6 +11,7 @@ import jax
 
 from unsatz_jax.engine.cores import core_count
 from unsatz_jax.engine.gpu.launcher import Gpu
+lazy from unsatz_jax.engine.gpu.cuda import CudaGpu
 
 _QUEUES = 4  # on each card, so that batches are prepared while others run
 
@@ -49,13 +50,11 @@ def lone_worker() -> Worker:
 
 
 def _chosen_devices() -> list[Any]:
-    chosen = jax.config.jax_default_device  # type: ignore[attr-defined]
+    chosen = jax.config.jax_default_device
     return [chosen] if hasattr(chosen, "platform") else jax.local_devices(backend=chosen)
 
 
 @cache
 def _gpu_worker(card: Any, queue: int) -> Worker:
     """Kept, since each queue holds on to its own memory."""
-    from unsatz_jax.engine.gpu.cuda import CudaGpu
-
     return Worker(card, gpu=CudaGpu(card.local_hardware_id))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import product
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from unsatz_jax.enso.candidates import Candidate, Mechanism, Reducer
 from unsatz_jax.enso.screen import Screen, Trial
 from unsatz_jax.enso.term_groups import MOST_GROUPS, Group
 
-Item = TypeVar("Item")
 #: Called with a stage's grades that are done, their number, and its name.
 Progress = Callable[[int, int, str], None]
 
@@ -168,5 +167,5 @@ def _promising(trials: list[Trial]) -> list[Trial]:
     return found
 
 
-def _thinned(items: Sequence[Item], most: int) -> list[Item]:
+def _thinned[Item](items: Sequence[Item], most: int) -> list[Item]:
     return [items[i] for i in np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from scipy.special import stdtrit
 
 from unsatz_jax.data.files import for_json
 from unsatz_jax.enso.result import PARTS, Grade
@@ -33,7 +34,6 @@ def _significant(gaps: Any, pairs: int) -> Any:
     """By a paired t-test along the last axis, with the risk of any false verdict shared among the pairs."""
     if (seeds := gaps.shape[-1]) < 2:
         return np.zeros(gaps.shape[:-1], bool)
-    from scipy.special import stdtrit
 
     margin = stdtrit(seeds - 1, 1 - _RISK / 2 / pairs) * gaps.std(axis=-1, ddof=1) / np.sqrt(seeds)
     return np.abs(gaps.mean(axis=-1)) > np.maximum(margin, _ROUNDING)

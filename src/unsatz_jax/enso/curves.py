@@ -69,4 +69,4 @@ def curve_score(model: Array, observed: Array, weights: Array) -> Array:
 def curve_scores(model: Curves, observed: Curves) -> Array:
     """[curve, ...]"""
     weights = (model.density + observed.density, jnp.ones(12), jnp.ones(LAGS))
-    return jnp.stack(list(map(curve_score, model, observed, weights)))
+    return jnp.stack(list(map(curve_score, model, observed, weights, strict=True)))

@@ -2,14 +2,14 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pooch
+lazy import requests
 
 from unsatz_jax.data.files import PathLike, needing, reporting
 from unsatz_jax.enso.sources import PAPER_FILES, default_folder, is_authentic
 from unsatz_jax.errors import DataError
-
-if TYPE_CHECKING:
-    import requests
 
 _TIMEOUT, _CHUNK = 30, 2**20  # seconds, and bytes
 PAPER_URL = (
@@ -62,10 +62,8 @@ def fetch(folder: PathLike | None = None, *, url: str | None = None) -> Fetched:
     return Fetched(str(folder), url, files)
 
 
-def _download(session: "requests.Session", url: str, path: Path) -> None:
+def _download(session: requests.Session, url: str, path: Path) -> None:
     """pooch moves a download into place only once its hash matches."""
-    import pooch
-    import requests
 
     def save(url: str, draft: str, _: Any) -> None:
         with session.get(url, timeout=_TIMEOUT, stream=True) as reply, Path(draft).open("wb") as file:
@@ -74,7 +72,7 @@ def _download(session: "requests.Session", url: str, path: Path) -> None:
 
     try:
         pooch.retrieve(url, PAPER_FILES[path.name], path.name, path.parent, downloader=save)
-    except (requests.ConnectionError, requests.Timeout):
+    except requests.ConnectionError, requests.Timeout:
         cause = "the server cannot be reached. Check the network"
     except requests.RequestException as error:
         reply = error.response

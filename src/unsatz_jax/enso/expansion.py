@@ -143,7 +143,7 @@ class Algebra:
         if self._products > _MOST_PRODUCTS:
             raise too_many_terms()
         pairs = product(first.items(), second.items())
-        return self._sum([{Term(*map(_times, a, b)): j * k} for (a, j), (b, k) in pairs])
+        return self._sum([{Term(*map(_times, a, b, strict=True)): j * k} for (a, j), (b, k) in pairs])
 
     def written(self, monomial: Monomial, *before: Expression) -> Expression:
         """The product of `before` and the monomial."""

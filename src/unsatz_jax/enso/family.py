@@ -27,7 +27,7 @@ class Family:
     substeps: int
 
     @staticmethod
-    def of(program: Program, sets: Mapping[str, Floats] | None = None) -> "Family":
+    def of(program: Program, sets: Mapping[str, Floats] | None = None) -> Family:
         """`sets` gives values to some of the parameters and constants."""
         program, sets = in_exam_order(program), dict(sets or {})
         if SUBSTEPS in sets:

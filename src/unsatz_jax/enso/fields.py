@@ -2,16 +2,14 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+lazy import xarray as xr
 
 from unsatz_jax.engine.schedule import Floats, Integers
 from unsatz_jax.enso.grids import Axes
 from unsatz_jax.errors import DataError
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 _BLOCK = 2_000_000  # values read at once
 _SPEEDS = {"": 1.0, "m": 1.0, "cm": 0.01}
@@ -34,7 +32,7 @@ FIELDS = {
 }
 
 
-def find_fields(dataset: "xr.Dataset", variables: Mapping[str, str]) -> dict[str, "xr.DataArray"]:
+def find_fields(dataset: xr.Dataset, variables: Mapping[str, str]) -> dict[str, xr.DataArray]:
     """The fields in a file. `variables` gives the variable of a field, and then no other is taken for it."""
     found = {}
     for name, field in FIELDS.items():
@@ -53,7 +51,7 @@ def find_fields(dataset: "xr.Dataset", variables: Mapping[str, str]) -> dict[str
 
 
 def read_box(
-    array: "xr.DataArray", field: Field, axes: Axes, levels: Integers, rows: Integers, columns: Integers
+    array: xr.DataArray, field: Field, axes: Axes, levels: Integers, rows: Integers, columns: Integers
 ) -> Iterator[Floats]:
     """Blocks of [time, level, latitude, longitude], with NaN for land and fill values."""
     variable = array.squeeze([name for name in array.dims if name not in axes]).variable
@@ -73,7 +71,7 @@ def read_box(
         yield _physical(block, array, field)
 
 
-def _physical(values: Floats, array: "xr.DataArray", field: Field) -> Floats:
+def _physical(values: Floats, array: xr.DataArray, field: Field) -> Floats:
     unit = str(array.attrs.get("units", ""))
     if field.unit == "°C":
         # Files often mislabel kelvin, and no sea is ambiguous. Nor is a tropical one exactly 0 °C, except on land.

@@ -96,7 +96,7 @@ def _read(table: TableLike) -> pd.DataFrame:
     return read_monthly(table, NAMES, partial=True)
 
 
-def _check(name: str, differences: "pd.Series[float]") -> IndexCheck:
+def _check(name: str, differences: pd.Series[float]) -> IndexCheck:
     tolerance, sizes = TOLERANCES[name], differences.abs()
     gaps = differences.index[differences.isna()]
     beyond = int((sizes.round(12) > tolerance).sum())  # 0.47 - 0.45 is within 0.02

@@ -120,7 +120,7 @@ def _grade(
 
 
 def _of_programs(
-    exam: "_Exam", members: dict[int, Member], seeds: tuple[int, ...], cluster: ClusterLike,
+    exam: _Exam, members: dict[int, Member], seeds: tuple[int, ...], cluster: ClusterLike,
     journal: Journal | None,
 ) -> Iterator[tuple[Job, list[Outcome]]]:  # fmt: skip
     def run(jobs: Sequence[Job]) -> Iterator[tuple[Job, list[Outcome]]]:
@@ -139,7 +139,7 @@ def _of_programs(
         yield from resumed(journal, planned, run, exam.key_of_job, encoded, decoded)
 
 
-def _on_cluster(job: Job, exam: "_Exam") -> list[Outcome]:
+def _on_cluster(job: Job, exam: _Exam) -> list[Outcome]:
     if job.on_gpu:
         return on_idle_worker(exam.of_fleet, job)
     return exam.of_fleet(job, replace(lone_worker(), threads=1))  # the other cores have Dask's other threads

@@ -1,15 +1,13 @@
 """Finding a box, and the levels that an index needs, on a file's own grid."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+lazy import xarray as xr
 
 from unsatz_jax.engine.schedule import Floats, Integers
 from unsatz_jax.enso.netcdf import is_time
 from unsatz_jax.errors import DataError
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 EDGE = 1e-3  # coordinates are often single precision, and a point on an edge is inside
 
@@ -33,7 +31,7 @@ class Axes(NamedTuple):
     longitude: str
 
 
-def find_axes(field: "xr.DataArray") -> Axes:
+def find_axes(field: xr.DataArray) -> Axes:
     """The coordinates of a field, by their names, standard names or units."""
     coordinates = sorted(field.coords.values(), key=lambda axis: axis.name not in field.dims)
     found = {"time": next((str(axis.name) for axis in coordinates if axis.ndim < 2 and is_time(axis)), "")}
@@ -49,7 +47,7 @@ def find_axes(field: "xr.DataArray") -> Axes:
     return Axes(**found)
 
 
-def _clues(axis: "xr.DataArray") -> set[str]:
+def _clues(axis: xr.DataArray) -> set[str]:
     words = {str(word).lower() for word in (axis.name, *map(axis.attrs.get, ("standard_name", "units")))}
     return words | {word.removesuffix("s") for word in words}
 
@@ -66,15 +64,15 @@ def points_between(coordinates: Floats, low: float, high: float, what: str) -> I
     raise NotCovered(f"its {what} do not cover {low:g} to {high:g}")
 
 
-def depths_in_metres(axis: "xr.DataArray") -> Floats:
+def depths_in_metres(axis: xr.DataArray) -> Floats:
     return np.abs(_converted(axis, _LENGTHS, "metres"))
 
 
-def pressures_in_hectopascals(axis: "xr.DataArray") -> Floats:
+def pressures_in_hectopascals(axis: xr.DataArray) -> Floats:
     return _converted(axis, _PRESSURES, "hPa")
 
 
-def _converted(axis: "xr.DataArray", factors: dict[str, float], usual: str) -> Floats:
+def _converted(axis: xr.DataArray, factors: dict[str, float], usual: str) -> Floats:
     values: Floats = np.atleast_1d(axis.to_numpy()).astype(float)
     unit = str(axis.attrs.get("units", "")).lower().removesuffix("s")
     if unit and unit not in factors:

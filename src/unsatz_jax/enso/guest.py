@@ -11,6 +11,10 @@ import sys
 import traceback
 from pathlib import Path
 from typing import Any
+lazy import importlib
+lazy import resource
+
+lazy import numpy as np
 
 HEADER = struct.Struct("<cI")
 NUMBERS, FAULT = b"n", b"f"
@@ -23,7 +27,6 @@ class Fault(Exception):
 
 
 def _stepped(model: Any, state: Any, t: float, rng: Any) -> Any:
-    import numpy as np
 
     result = np.asarray(model.step(state.copy(), 0.1, t, rng))
     if result.shape != state.shape or result.dtype.kind not in "fiu":
@@ -35,9 +38,6 @@ def _stepped(model: Any, state: Any, t: float, rng: Any) -> Any:
 
 
 def _serve(folder: Path, requests: Any, reply: Any) -> None:
-    import importlib
-
-    import numpy as np
 
     try:
         params = json.loads((folder / "params.json").read_bytes())
@@ -80,8 +80,6 @@ def main(folder: Path, memory: int, packages: list[str]) -> None:
         replies.flush()
 
     if sys.platform == "linux":
-        import resource
-
         resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))

@@ -134,7 +134,7 @@ def _read_steps(
     return steps, uncovered, list(dict.fromkeys(notes))
 
 
-def _monthly(steps: Steps) -> tuple["pd.Series[float]", list[str]]:
+def _monthly(steps: Steps) -> tuple[pd.Series[float], list[str]]:
     """The mean of each month that has all its steps, whether those are months, days or hours; and notes."""
     spans = {path: rows[np.lexsort((rows[:, 1], rows[:, 0]))[[0, -1]], :2].tolist() for path, rows in steps.items()}
     for earlier, later in pairwise(sorted(spans, key=spans.__getitem__)):
@@ -168,7 +168,7 @@ def _monthly(steps: Steps) -> tuple["pd.Series[float]", list[str]]:
     return series, notes
 
 
-def _anomalies(series: "pd.Series[float]", base: range, notes: list[str]) -> "pd.Series[float]":
+def _anomalies(series: pd.Series[float], base: range, notes: list[str]) -> pd.Series[float]:
     """As for WMO climate normals, each calendar month's mean needs 80% of the base years."""
     by_year = series.reindex(base).to_numpy().reshape(-1, 12)
     absent = np.array(base)[np.isnan(by_year).ravel()]

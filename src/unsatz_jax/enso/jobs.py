@@ -25,7 +25,7 @@ class Job:
     seed: int
     on_gpu: bool
 
-    def trimmed(self) -> "Job":
+    def trimmed(self) -> Job:
         """The job without the parameter sets of other jobs, to send to a cluster."""
         members: list[Member] = []
         for family, neighbours in groupby(self.fleet.members, lambda member: member[0]):
@@ -34,7 +34,7 @@ class Job:
             members += [(few, index) for index in range(len(sets))]
         return replace(self, fleet=replace(self.fleet, members=members))
 
-    def singly(self) -> list["Job"]:
+    def singly(self) -> list[Job]:
         """A job for each member."""
         return [
             Job(replace(self.fleet, members=[member], size=1), [position], self.seed, self.on_gpu)

@@ -3,17 +3,16 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+lazy import xarray as xr
+lazy from netCDF4 import num2date
 
 from unsatz_jax.data.files import PathLike, decoding, naming
 from unsatz_jax.engine.schedule import Floats, Integers
 from unsatz_jax.enso.variables import month_number
 from unsatz_jax.errors import DataError
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 SUFFIXES = (".nc", ".nc4", ".cdf")
 
@@ -27,7 +26,7 @@ class Times(NamedTuple):
 
 
 @contextmanager
-def open_netcdf(path: PathLike) -> Iterator["xr.Dataset"]:
+def open_netcdf(path: PathLike) -> Iterator[xr.Dataset]:
     """A file with its fill values masked and its times left as numbers. Every error inside names the file."""
     with decoding(path, "enso"), warnings.catch_warnings():
         import netCDF4  # noqa: F401  xarray's own error would not show that the extra is missing
@@ -38,12 +37,11 @@ def open_netcdf(path: PathLike) -> Iterator["xr.Dataset"]:
             yield dataset
 
 
-def is_time(axis: "xr.DataArray") -> bool:
+def is_time(axis: xr.DataArray) -> bool:
     return " since " in str(axis.attrs.get("units", "")).lower()
 
 
-def read_times(dataset: "xr.Dataset", name: str) -> Times:
-    from netCDF4 import num2date
+def read_times(dataset: xr.Dataset, name: str) -> Times:
 
     axis = dataset[name]
     values, units = np.atleast_1d(axis.to_numpy()).astype(float), axis.attrs["units"]

@@ -44,7 +44,7 @@ def checked_record(table: pd.DataFrame) -> Floats:
     return record.to_numpy(dtype=float, copy=True)
 
 
-def _check_anomalies(name: str, series: "pd.Series[float]", core: "pd.Series[float]") -> None:
+def _check_anomalies(name: str, series: pd.Series[float], core: pd.Series[float]) -> None:
     """`core` is the part of the series over which it should vary about zero."""
     values, usual = series.to_numpy(), core.dropna().to_numpy()
     limit, unit = _LIMITS[name], UNITS[NAMES.index(name)]

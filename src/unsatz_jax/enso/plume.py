@@ -23,6 +23,7 @@ from unsatz_jax.enso.submission import Submission
 from unsatz_jax.enso.twin import ObservationsLike, load_observations
 from unsatz_jax.enso.variables import NAMES, month_label
 from unsatz_jax.errors import DataError, SimulationError
+lazy from unsatz_jax.enso.summary import plume_blocks
 
 PERCENTILES = (5, 25, 50, 75, 95)
 MAX_LEADS, MAX_MEMBERS = 120, 10_000
@@ -91,7 +92,6 @@ class Plume:
         return f"<Plume of {self.model}: {len(self.values)} months from {self.start_month}>"
 
     def _repr_html_(self) -> str:
-        from unsatz_jax.enso.summary import plume_blocks
 
         return as_html(plume_blocks(self))
 

@@ -1,15 +1,13 @@
 """Each index's box and levels, and its value at every time step of one file."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+lazy import xarray as xr
 
 from unsatz_jax.engine.schedule import Floats, Integers
 from unsatz_jax.enso.fields import FIELDS, read_box
 from unsatz_jax.enso.grids import EDGE, Axes, NotCovered, depths_in_metres, points_between, pressures_in_hectopascals
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 _LATITUDE = 5
 _ISOTHERM = 20.0
@@ -32,7 +30,7 @@ BOXES = {
 }
 
 
-def box_means(box: Box, array: "xr.DataArray", axes: Axes) -> tuple[Floats, set[str]]:
+def box_means(box: Box, array: xr.DataArray, axes: Axes) -> tuple[Floats, set[str]]:
     """A value for each time step, and what the user should know about them."""
     latitudes = array[axes.latitude].to_numpy().astype(float)
     rows = points_between(latitudes, -_LATITUDE, _LATITUDE, "latitudes")
@@ -53,7 +51,7 @@ def box_means(box: Box, array: "xr.DataArray", axes: Axes) -> tuple[Floats, set[
     return np.concatenate(means), notes
 
 
-def _levels(field: str, axis: "xr.DataArray | None") -> tuple[Integers, Floats]:
+def _levels(field: str, axis: xr.DataArray | None) -> tuple[Integers, Floats]:
     """The positions of the levels to read, from the surface down, and their depths where those matter."""
     if field in ("sst", "uwnd"):
         if axis is None or (field == "sst" and axis.size == 1):

@@ -44,7 +44,7 @@ class Rehearsal:
     members: int
 
     @staticmethod
-    def of(program: Program, segments: int = 32, members: int = 48) -> "Rehearsal":
+    def of(program: Program, segments: int = 32, members: int = 48) -> Rehearsal:
         """For a program in the exam's order. Those that differ only in their parameters' values share compiled code."""
         fences = [(-_FENCE * scale, _FENCE * scale) for scale in SCALES]
         fenced = [

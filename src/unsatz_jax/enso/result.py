@@ -12,9 +12,11 @@ from unsatz_jax.enso.observations import Observations
 from unsatz_jax.enso.scoring import WEIGHTS, Evidence, Scores
 from unsatz_jax.enso.variables import NAMES
 from unsatz_jax.language.program import Program
+lazy from unsatz_jax.enso.comparison import standings
+lazy from unsatz_jax.enso.summary import grade_blocks
 
 Status = Literal["ok", "parse_error", "invalid", "failed_gate"]
-PARTS = ("composite", "statistics", "dynamics", "prediction")
+PARTS: tuple[str, ...] = ("composite", "statistics", "dynamics", "prediction")
 GROUPS = ("density", "seasonal_variance", "autocorrelation", "events", "diversity")
 
 
@@ -122,8 +124,6 @@ class Grade:
         return f"<Grade of {self.model} on {self.observations.label}: {outcome}>"
 
     def _repr_html_(self) -> str:
-        from unsatz_jax.enso.comparison import standings
-        from unsatz_jax.enso.summary import grade_blocks
 
         return as_html(grade_blocks(standings([self])))
 

@@ -40,7 +40,7 @@ class Isolation:
     gigabytes: float = 4.0
     hidden: tuple[Path, ...] = ()  # folders to hide even if they lie among Python's own
 
-    def checked(self, observations: str) -> "Isolation":
+    def checked(self, observations: str) -> Isolation:
         """These limits, with the folder of observations hidden. Refuses, with the reason, if they cannot be had."""
         if not (0 < self.seconds < math.inf and 0.5 <= self.gigabytes <= 2**20):
             raise DataError("--time-limit is positive, and --memory-limit is at least 0.5")
@@ -55,7 +55,7 @@ class Isolation:
 
 def _start(
     stack: ExitStack, isolation: Isolation, visible: dict[Path, str], arguments: list[str], stderr: int
-) -> "subprocess.Popen[bytes]":
+) -> subprocess.Popen[bytes]:
     if isolation.trust:
         words, descriptors, environment = [sys.executable, "-I", "-B"], [], os.environ | _ONE_THREAD
     else:
@@ -75,7 +75,7 @@ def _start(
     return process
 
 
-def _kill(process: "subprocess.Popen[bytes]") -> None:
+def _kill(process: subprocess.Popen[bytes]) -> None:
     if process.returncode is None:
         with suppress(OSError):
             os.killpg(process.pid, signal.SIGKILL) if sys.platform != "win32" else process.kill()
@@ -101,7 +101,7 @@ def _copy_code(folder: Path, target: Path) -> None:
 
 @dataclass
 class Guest:
-    process: "subprocess.Popen[bytes]"
+    process: subprocess.Popen[bytes]
     seconds: float
     stop: threading.Event  # set from outside when the result is no longer wanted
     began: float = field(default_factory=time.monotonic)

@@ -32,7 +32,7 @@ class Truth(NamedTuple):
     targets: Any  # [start, lead, (TC, TE)]
 
     @staticmethod
-    def of(observations: Observations) -> "Truth":
+    def of(observations: Observations) -> Truth:
         indices, starts = observations.indices, observations.forecast_starts
         return Truth(
             observations.record.T, np.array(observations.counts, float), observations.regression, observations.events,

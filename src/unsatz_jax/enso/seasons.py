@@ -66,7 +66,8 @@ def first_departure(program: Program, params: Mapping[str, float]) -> float | No
     sizes = _TOLERANCE * np.abs(np.nan_to_num(annual[0])).mean(axis=(1, 2), keepdims=True)
     for first in range(0, RUN_MONTHS * STEPS_IN_A_MONTH, steps.size):
         times = (first + steps) / STEPS_IN_A_MONTH
-        values, departs = at(times), True
+        values = at(times)
+        departs = np.ones(values.shape, bool)
         for reference in annual:
             with np.errstate(invalid="ignore"):
                 departs &= np.abs(values - reference) > sizes + _TOLERANCE * np.abs(reference)

@@ -25,6 +25,7 @@ from unsatz_jax.enso.term_groups import Anatomy
 from unsatz_jax.enso.twin import ObservationsLike, load_observations
 from unsatz_jax.errors import DataError
 from unsatz_jax.language.program import Program
+lazy from unsatz_jax.enso.simplification_summary import simplification_blocks
 
 SEARCH_SEEDS = 3
 _OFTEN = 0.01
@@ -113,7 +114,6 @@ class Simplification:
         return f"<Simplification of {self.model}: {found or 'nothing passes the screen'}>"
 
     def _repr_html_(self) -> str:
-        from unsatz_jax.enso.simplification_summary import simplification_blocks
 
         return as_html(simplification_blocks(self))
 

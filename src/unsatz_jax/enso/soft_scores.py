@@ -40,7 +40,7 @@ class Aims(NamedTuple):
     events: Any
 
     @staticmethod
-    def of(material: Material) -> "Aims":
+    def of(material: Material) -> Aims:
         curves = segment_curves(jnp.asarray(material.record))
         if material.counts is not None and material.regression is not None:
             exact = np.ones(len(material.counts))

@@ -60,7 +60,7 @@ class Submission:
             offset = json.loads(read_text(self.folder / "meta.json", _MOST_META)).get("calendar_offset") or 0
         except json.JSONDecodeError as error:
             raise ModelFailure(f"meta.json is not JSON: {error}") from None
-        except (DataError, ValueError, AttributeError, RecursionError):
+        except DataError, ValueError, AttributeError, RecursionError:
             raise ModelFailure("meta.json is not a JSON object in UTF-8") from None
         if isinstance(offset, bool) or offset not in range(-1200, 1201):
             raise ModelFailure("calendar_offset in meta.json is not a whole number of months")

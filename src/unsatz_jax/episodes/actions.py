@@ -66,7 +66,7 @@ def as_sent(action: object) -> dict[str, Any] | str:
     """The action as a plain JSON object, or else as its text, which a transcript can hold either way."""
     try:
         text = action if isinstance(action, str) else _encoded(action)
-    except (AttributeError, TypeError, ValueError, RecursionError):
+    except AttributeError, TypeError, ValueError, RecursionError:
         return f"<a {type(action).__name__} that holds something other than JSON>"
     text = text[: MAX_ACTION_BYTES + 1]
     try:

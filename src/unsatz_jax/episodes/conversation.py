@@ -4,7 +4,7 @@ import json
 import threading
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from anyio import to_thread
 from inspect_ai.agent import AgentState, react
@@ -18,8 +18,6 @@ from unsatz_jax.episodes.actions import MAX_ACTION_BYTES
 from unsatz_jax.episodes.records import recorded
 from unsatz_jax.episodes.transcript import Transcript
 
-Value = TypeVar("Value")
-
 _SYSTEM = (
     "You are a scientist in an unfamiliar world. The next message is your briefing, in JSON. End each of your replies "
     "with exactly one action, as the JSON object that the briefing describes. The laboratory answers each action."
@@ -27,7 +25,7 @@ _SYSTEM = (
 _engine = threading.Lock()  # the equivalence checker sets a global precision
 
 
-async def in_turn(work: Callable[[], Value]) -> Value:
+async def in_turn[Value](work: Callable[[], Value]) -> Value:
     """Slow work, such as a fit, one piece at a time, while other episodes go on talking."""
 
     def alone() -> Value:

@@ -1,7 +1,6 @@
 """Results that a terminal prints and a notebook shows, singly or as the rows of one table."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 from unsatz_jax.data.blocks import Block, Lines, Table, as_html
 
@@ -34,9 +33,6 @@ def table(rows: Sequence[Row]) -> Table:
     return Table([list(cells[0]), *(list(each.values()) for each in cells)] if cells else [])
 
 
-Item = TypeVar("Item", bound=Row)
-
-
-class Listing(list[Item], Shown):
+class Listing[Item: Row](list[Item], Shown):
     def blocks(self) -> list[Block]:
         return [table(self[:_MOST_SHOWN]), Lines([f"and {len(self) - _MOST_SHOWN:,} more"] * (len(self) > _MOST_SHOWN))]

@@ -6,12 +6,14 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from unsatz_jax.data.files import for_json
 from unsatz_jax.errors import DataError
 from unsatz_jax.language.program import Observation, Program
 from unsatz_jax.worlds.card import Public
 from unsatz_jax.worlds.trials import Floats, Setup, Trials, run_values
+lazy from unsatz_jax.analysis.fit import fit
 
 _PATHS, _SDE_STARTS = 384, 16
 
@@ -57,10 +59,6 @@ class Readings:
 
 def fitted(program: Program, readings: Readings) -> tuple[Program, dict[str, float]]:
     """The program with fitted values, and their standard errors."""
-    import pandas as pd
-
-    from unsatz_jax.analysis.fit import fit
-
     trials, measured = readings.trials, readings.table()
     columns = np.full((len(measured), len(trials.run)), np.nan)
     columns[:, trials.samples] = measured

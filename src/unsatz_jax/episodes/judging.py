@@ -12,6 +12,7 @@ from unsatz_jax.data.llm import Access, ModelLike, Usage
 from unsatz_jax.episodes.display import Shown
 from unsatz_jax.episodes.records import Recorded, read_episodes
 from unsatz_jax.episodes.transcript import Transcript
+lazy from unsatz_jax.episodes.judge_task import judge_task
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,6 @@ def judge(
 
     if waiting:
         opened = access.ready()
-        from unsatz_jax.episodes.judge_task import judge_task
 
         log = opened.evaluate(judge_task(waiting, access.label, ended), waiting[0].path.parent / "logs")
         usage = Usage.in_log(log)

@@ -7,6 +7,8 @@ from dataclasses import asdict, dataclass
 from statistics import fmean
 from typing import Any
 
+lazy from scipy.special import stdtrit
+
 from unsatz_jax.episodes.display import Listing, Row, figure
 from unsatz_jax.episodes.result import Result
 from unsatz_jax.worlds.rates import Rate as Rate
@@ -21,8 +23,7 @@ class Mean:
     high: float | None = None
 
     @staticmethod
-    def around(value: float, stderr: float, count: float, bounds: tuple[float, float] = (0, 1)) -> "Mean":
-        from scipy.special import stdtrit
+    def around(value: float, stderr: float, count: float, bounds: tuple[float, float] = (0, 1)) -> Mean:
 
         if count < 2:
             return Mean(value)
@@ -32,7 +33,7 @@ class Mean:
     @staticmethod
     def of(
         values: Sequence[float], worlds: Sequence[Hashable] | None = None, bounds: tuple[float, float] = (0, 1)
-    ) -> "Mean":
+    ) -> Mean:
         """Given each value's world, the worlds count equally, however often each was played."""
         weights, count = _balanced(worlds or range(len(values)))
         mean = fmean(values, weights)

@@ -12,6 +12,7 @@ from unsatz_jax.episodes.run import open_run
 from unsatz_jax.episodes.terms import Terms
 from unsatz_jax.errors import DataError
 from unsatz_jax.worlds.catalog import WorldsLike
+lazy from unsatz_jax.episodes.game_task import game_task
 
 
 def play_model(
@@ -28,7 +29,6 @@ def play_model(
     """
     access, agreed = Access.of(model), Terms.of(**terms)
     opened = access.ready()
-    from unsatz_jax.episodes.game_task import game_task
 
     with open_run(worlds, out, agreed, player=name or access.label, repeats=repeats, seed=seed, both=True) as run:
         is_open = not all(transcript.recorded_result() for transcript in run.transcripts)

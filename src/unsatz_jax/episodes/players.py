@@ -9,6 +9,7 @@ from typing import Any
 from unsatz_jax.data.files import read_text
 from unsatz_jax.episodes.run import Player
 from unsatz_jax.errors import DataError
+lazy from unsatz_jax.episodes.searchers import Searcher
 
 BUILT_IN = ("prior-only", "fixed-search", "adaptive-search")
 
@@ -17,8 +18,6 @@ def load_player(source: str, seconds: float = 10.0) -> Player:
     """A built-in player's name; `FILE.py`, whose function `play` is the player, or `FILE.py:NAME`; or a file with
     one action on each line. `seconds` are those of a built-in player's final search."""
     if source in BUILT_IN:
-        from unsatz_jax.episodes.searchers import Searcher
-
         return Searcher(source, seconds)
     if not Path(source.partition(".py:")[0]).suffix and not Path(source).exists():
         raise DataError(f"{source} is no file and no built-in player. Those are: {', '.join(BUILT_IN)}.")

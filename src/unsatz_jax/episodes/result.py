@@ -10,6 +10,7 @@ from unsatz_jax.episodes.display import Row, figure
 from unsatz_jax.language.program import Program
 from unsatz_jax.worlds.family import World
 from unsatz_jax.worlds.hidden_test import readout_names
+lazy from unsatz_jax.language.equivalence import equivalent
 
 Status = Literal["scored", "invalid_answer", "invalid_action", "unfinished", "outage"]
 _LEAST_FORM_TOLERANCE = 0.05
@@ -51,7 +52,7 @@ class Result(Row):
     def failure_labels(self) -> list[str]:
         return ["F1"] * (self.status not in ("scored", "outage"))
 
-    def scored(self, mean: float, largest: float) -> "Result":
+    def scored(self, mean: float, largest: float) -> Result:
         if math.isnan(mean):
             return replace(self, status="invalid_answer", message="the answer is undefined on a hidden experiment")
         weak = self.protocol_complete and largest <= 1
@@ -60,8 +61,7 @@ class Result(Row):
             weak_success=weak, strict_success=None if weak else False, same_form=None,
         )  # fmt: skip
 
-    def compared(self, answer: Program, world: World) -> "Result":
-        from unsatz_jax.language.equivalence import equivalent
+    def compared(self, answer: Program, world: World) -> Result:
 
         family = world.family
         laws = (law if family.kind == "sde" else law.without_noise() for law in (answer, world.law))

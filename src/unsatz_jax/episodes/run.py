@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+lazy from platformdirs import user_data_path
 
 from unsatz_jax.analysis.options import check_whole, private_seed
 from unsatz_jax.data.files import PathLike, read_text
@@ -52,7 +53,6 @@ class Run:
 
 
 def new_folder() -> Path:
-    from platformdirs import user_data_path
 
     return user_data_path("unsatz") / "runs" / f"{time.strftime('%Y-%m-%d-%H%M%S')}-{secrets.token_hex(3)}"
 
@@ -96,7 +96,7 @@ def _agreed_seed(folder: Path, plan: dict[str, Any], seed_given: bool) -> int:
             int(earlier["seed"]),
             [k for k in plan if earlier[k] != plan[k] and (k != "seed" or seed_given)],
         )
-    except (ValueError, KeyError, TypeError, RecursionError):
+    except ValueError, KeyError, TypeError, RecursionError:
         raise DataError(f"{path} is not the plan of a run. Give --out another folder.") from None
     if differing:
         raise DataError(

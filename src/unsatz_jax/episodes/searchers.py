@@ -50,7 +50,7 @@ class Searcher:
 
     name: str = "adaptive-search"
     seconds: float = 10.0
-    _play: "_Play | None" = None
+    _play: _Play | None = None
 
     def __post_init__(self) -> None:
         if not 0 < self.seconds < np.inf:

@@ -3,15 +3,14 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from mcp.server.mcpserver import MCPServer
 
 from unsatz_jax.data.files import needing
 from unsatz_jax.episodes.episode import Episode
 from unsatz_jax.episodes.run import Run
 from unsatz_jax.errors import UnsatzError
-
-if TYPE_CHECKING:
-    from mcp.server.mcpserver import MCPServer
 
 _INSTRUCTIONS = (
     "Find a hidden scientific law. Call read_card first, then experiment, try drafts with fit_draft, and submit once. "
@@ -19,7 +18,7 @@ _INSTRUCTIONS = (
 )
 
 
-def build_server(run: Run) -> "MCPServer[Any]":
+def build_server(run: Run) -> MCPServer[Any]:
     with needing("agents", "serve"):
         from mcp.server.mcpserver import MCPServer
         from mcp.server.mcpserver.exceptions import ToolError

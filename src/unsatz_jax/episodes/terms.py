@@ -19,7 +19,7 @@ class Terms(Record):
     noise: Annotated[float, Field(ge=0, le=10)] | None = None  # over each readout's spread; by default, the card's
 
     @staticmethod
-    def of(**options: Any) -> "Terms":
+    def of(**options: Any) -> Terms:
         try:
             return Terms(**options)
         except ValidationError as error:

@@ -48,7 +48,7 @@ def _alike(a: Any, b: Any) -> bool:
     if isinstance(a, dict) and isinstance(b, dict):
         return a.keys() == b.keys() and all(_alike(a[key], b[key]) for key in a)
     if isinstance(a, list) and isinstance(b, list):
-        return len(a) == len(b) and all(map(_alike, a, b))
+        return len(a) == len(b) and all(map(_alike, a, b, strict=True))
     if isinstance(a, float) and isinstance(b, int | float):
         return math.isclose(a, b, rel_tol=_AGREEMENT, abs_tol=1e-12)
     return bool(a == b)
@@ -105,7 +105,7 @@ class Transcript:
         for number, line in enumerate(lines, 1):
             try:
                 records += [json.loads(line)] if line.strip() else []
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 if number < len(lines):
                     raise DataError(f"{self.path}, line {number}: this is not JSON") from None
                 lines.pop()

@@ -6,7 +6,7 @@ A tree is never simplified, because that changes where it is defined: `x/x` is n
 import math
 from collections.abc import Iterator, Mapping
 from functools import reduce
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from unsatz_jax.language.operators import OPERATORS
 
@@ -15,11 +15,11 @@ class Call(NamedTuple):
     """An operator with its arguments. Build one with `call`."""
 
     operator: str
-    args: tuple["Expression", ...]
+    args: tuple[Expression, ...]
     depth: int
 
 
-Expression: TypeAlias = float | str | Call
+type Expression = float | str | Call
 
 
 def call(operator: str, *args: Expression) -> Expression:
@@ -73,7 +73,7 @@ def apply_to_floats(name: str, *args: float) -> float:
         return math.nan
     try:
         return float(reduce(operator.real, args) if operator.arity is None else operator.real(*args))
-    except (ArithmeticError, ValueError):
+    except ArithmeticError, ValueError:
         return math.nan
 
 

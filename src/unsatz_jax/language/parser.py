@@ -32,6 +32,7 @@ from unsatz_jax.language.syntax import (
     standardise,
     without_comments,
 )
+lazy from unsatz_jax.language.units import check_units
 
 
 def parse(text: str, *, inputs: Sequence[str] = (), outputs: Sequence[str] = (), units: bool = True) -> Program:
@@ -101,8 +102,6 @@ class _Checker:
             raise Fault(f"the program has more than the limit of {MAX_INCREMENTS} Wiener increments", None)
         self._check_uses(program)
         if units and any(statement.unit is not None for statement in self.statements):
-            from unsatz_jax.language.units import check_units
-
             check_units(program, self.statements)
         return program
 

@@ -8,6 +8,9 @@ from typing import Any, Literal
 
 from unsatz_jax.errors import DataError
 from unsatz_jax.language.expression import Expression, names_in
+lazy from unsatz_jax.language.latex import program_to_latex
+lazy from unsatz_jax.language.printing import program_to_text
+lazy from unsatz_jax.language.symbolic import program_to_sympy
 
 Bounds = tuple[float, float]
 UNBOUNDED: Bounds = (-math.inf, math.inf)
@@ -117,7 +120,7 @@ class Program:
                 f"Write those as plain definitions (b = 2*{name}, without const), or edit the program."
             )
 
-    def with_values(self, values: Mapping[str, float]) -> "Program":
+    def with_values(self, values: Mapping[str, float]) -> Program:
         """The same program with other values for some of its parameters or constants."""
         known = {variable.name: variable for variable in self.params + self.consts}
         for name, value in values.items():
@@ -133,14 +136,14 @@ class Program:
 
         return replace(self, params=updated(self.params), consts=updated(self.consts))
 
-    def settled(self) -> "Program":
+    def settled(self) -> Program:
         """The same program with its parameters as constants. Each must have a value."""
         for name in (parameter.name for parameter in self.params if parameter.value is None):
             raise DataError(f"the parameter {name} has no value. Write param {name} = ...")
         fixed = tuple(Variable(p.name, p.value, unit=p.unit) for p in self.params)
         return replace(self, params=(), consts=self.consts + fixed)
 
-    def without_noise(self) -> "Program":
+    def without_noise(self) -> Program:
         """An SDE's drift, as an ODE."""
         return replace(self, states=tuple(replace(state, noise=(), differential=None) for state in self.states))
 
@@ -149,17 +152,13 @@ class Program:
 
         Definitions and constants are substituted. Every other name is `Symbol(name, real=True)`.
         """
-        from unsatz_jax.language.symbolic import program_to_sympy
-
         return program_to_sympy(self)
 
     def to_latex(self) -> str:
-        from unsatz_jax.language.latex import program_to_latex
 
         return program_to_latex(self)
 
     def __str__(self) -> str:
-        from unsatz_jax.language.printing import program_to_text
 
         return program_to_text(self)
 

@@ -116,7 +116,7 @@ def read_unit(text: str) -> Unit:
     try:
         unit = build(read_expression("1" if code in ("", "-") else code))
         _same(unit, unit)
-    except (Fault, _Mismatch, pint.PintError, ValueError, ArithmeticError):
+    except Fault, _Mismatch, pint.PintError, ValueError, ArithmeticError:
         raise Fault(
             f"[{text[:50]}] is not a unit that pint knows. Write units like [mg/L], [1/day] or [count], "
             "and a range as: in [low, high]",

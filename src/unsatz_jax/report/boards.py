@@ -9,7 +9,7 @@ from unsatz_jax.episodes.players import BUILT_IN
 from unsatz_jax.episodes.terms import Terms
 from unsatz_jax.report.entries import Entry
 from unsatz_jax.report.floor import useful
-from unsatz_jax.report.standings import Key, Standing, Success, grouped
+from unsatz_jax.report.standings import Standing, Success, grouped
 from unsatz_jax.worlds.family import World
 
 
@@ -52,7 +52,7 @@ def _plain(fields: list[tuple[str, Any]]) -> dict[str, Any]:
     return {key: value.model_dump() if key == "terms" else value for key, value in fields if key != "entries"}
 
 
-def _fields(groups: Mapping[Key, list[Entry]]) -> Iterator[tuple[frozenset[World], dict[Key, list[Entry]]]]:
+def _fields[Key](groups: Mapping[Key, list[Entry]]) -> Iterator[tuple[frozenset[World], dict[Key, list[Entry]]]]:
     """Sets of worlds, each with the episodes there of all the groups that met the whole set.
 
     The sets are each group's own, and the one that all share. The floor makes a set only if it would be on no other.

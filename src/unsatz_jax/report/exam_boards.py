@@ -26,7 +26,7 @@ class Sitting:
     exam: Exam
 
     @staticmethod
-    def read(folder: Path, run: str, by_run: bool) -> "Sitting":
+    def read(folder: Path, run: str, by_run: bool) -> Sitting:
         exam = read_exam(folder)
         try:
             json.dumps(asdict(exam), allow_nan=False)
@@ -68,7 +68,7 @@ class ExamStanding:
     rank: int | None = None
 
     @staticmethod
-    def of(sittings: Sequence[Sitting]) -> "ExamStanding":
+    def of(sittings: Sequence[Sitting]) -> ExamStanding:
         decided, outages = [one for one in sittings if one.decided], sum(s.exam.status == "outage" for s in sittings)
 
         def values(name: str) -> list[float]:

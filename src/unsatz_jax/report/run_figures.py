@@ -78,7 +78,7 @@ def plot_explanations(board: Board, look: Styles) -> Figure:
             style = look[player]
             # Episodes that would overlap become one larger mark, which also bounds the picture's size.
             places, counts = np.unique(np.round(np.array(points) * 60) / 60, axis=0, return_counts=True)
-            sizes = 16 + 70 * (counts - 1) / max(counts.max() - 1, 8)
+            sizes = 16 + 70 * (counts - 1) / max(int(counts.max()) - 1, 8)
             x, y = places.T
             axes.scatter(x, y, sizes, color=style.colour, marker=style.marker, alpha=0.3, linewidths=0)
             centre = (fmean(axis) for axis in zip(*points, strict=True))

@@ -18,6 +18,7 @@ from unsatz_jax.report.floor import floor_players, kept_in, play_floor
 from unsatz_jax.report.sources import Sources, find_sources
 from unsatz_jax.report.standings import grouped
 from unsatz_jax.report.wording import overviews
+lazy from unsatz_jax.report.runs_page import runs_page
 
 
 @dataclass(frozen=True)
@@ -70,8 +71,6 @@ def report_runs(
         notes += play_floor(entries, players, Path(folder), seconds, asked=chosen)
     report = RunReport(boards(entries.found), curves(entries.found), exam_boards(sittings), notes, entries.found)
     if path is not None:
-        from unsatz_jax.report.runs_page import runs_page
-
         runs_page(report.boards, report.curves, report.exams, notes, entries.found, path)
     return report
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import reduce
 from operator import add
 from statistics import StatisticsError, correlation, fmean
-from typing import TypeVar
 
 from unsatz_jax.data.llm import Usage
 from unsatz_jax.episodes.judgement import FAILURES
@@ -14,11 +13,8 @@ from unsatz_jax.episodes.metrics import Mean, Rate, balanced_rate
 from unsatz_jax.report.entries import Entry
 from unsatz_jax.worlds.family import TWINS, World
 
-Item = TypeVar("Item")
-Key = TypeVar("Key", bound=Hashable)
 
-
-def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+def grouped[Item, Key: Hashable](items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)
@@ -49,7 +45,7 @@ class Success:
     ps: Mean
 
     @staticmethod
-    def of(entries: Sequence[Entry]) -> "Success":
+    def of(entries: Sequence[Entry]) -> Success:
         rate, ps = _rate(entries), _mean(entries, lambda entry: entry.result.ps)
         assert rate and ps
         return Success(len(entries), rate, ps)
@@ -70,7 +66,7 @@ class Explanations:
     correlation_with_ps: float | None  # Pearson's
 
     @staticmethod
-    def of(entries: Sequence[Entry]) -> "Explanations | None":
+    def of(entries: Sequence[Entry]) -> Explanations | None:
         def before(entry: Entry) -> float | None:
             return entry.record.judgement.before.ses if entry.record.judgement else None
 
@@ -109,7 +105,7 @@ class Failures:
     percent: dict[str, float | None]
 
     @staticmethod
-    def of(entries: Sequence[Entry]) -> "Failures":
+    def of(entries: Sequence[Entry]) -> Failures:
         failed = [entry.record for entry in entries if not (entry.result.weak_success or entry.record.outage)]
         judged = sum(record.judgement is not None for record in failed)
         counts = Counter(label for record in failed for label in record.failure_labels)
@@ -147,7 +143,7 @@ class Standing:
     rank: int | None = None  # the floor has none
 
     @staticmethod
-    def of(entries: Sequence[Entry], floor: Sequence[Entry]) -> "Standing":
+    def of(entries: Sequence[Entry], floor: Sequence[Entry]) -> Standing:
         """`floor` holds the episodes of the built-in player to compare with, on the same worlds."""
         first, overall, ps = entries[0], Success.of(entries), _ps_by_world(entries)
         pairs = (world.family.worlds for world in ps if world.twin == "original")

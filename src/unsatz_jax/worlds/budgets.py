@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -15,9 +15,11 @@ from unsatz_jax.worlds.card import LADDER, Calibration, Card, Settings, Verdict,
 from unsatz_jax.worlds.catalog import WorldsLike, load_worlds
 from unsatz_jax.worlds.family import Twin, World, family_from_json
 from unsatz_jax.worlds.rates import Rate
-
-if TYPE_CHECKING:
-    from unsatz_jax.engine.workers import Worker
+lazy from unsatz_jax.analysis.cluster import connected, spread
+lazy from unsatz_jax.engine.batch import on_idle_worker, share_out
+lazy from unsatz_jax.engine.workers import Worker, available_workers
+lazy from unsatz_jax.worlds import curves, stochastic_curves
+lazy from unsatz_jax.worlds.budget_summary import budget_blocks
 
 #: The share of replicates that counts as reliable, in percent.
 RELIABLE = 90
@@ -70,7 +72,6 @@ class Budget:
         return f"<Budget of {self.world}: {self.verdict}, {self.budget or 'none'}>"
 
     def _repr_html_(self) -> str:
-        from unsatz_jax.worlds.budget_summary import budget_blocks
 
         return as_html(budget_blocks(self))
 
@@ -140,9 +141,6 @@ def _decoded(saved: list[Any]) -> Budget:
 
 
 def _measure_all(jobs: Sequence[_Job], settings: Settings, cluster: Any) -> Iterator[tuple[_Job, Budget]]:
-    from unsatz_jax.analysis.cluster import connected, spread
-    from unsatz_jax.engine.batch import share_out
-    from unsatz_jax.engine.workers import available_workers
 
     with connected(cluster) as client:
         if client is None:
@@ -152,13 +150,11 @@ def _measure_all(jobs: Sequence[_Job], settings: Settings, cluster: Any) -> Iter
 
 
 def _on_cluster(job: _Job, settings: Settings) -> Budget:
-    from unsatz_jax.engine.batch import on_idle_worker
 
     return on_idle_worker(partial(_measure, settings), job)
 
 
-def _measure(settings: Settings, job: _Job, worker: "Worker") -> Budget:
-    from unsatz_jax.worlds import curves, stochastic_curves
+def _measure(settings: Settings, job: _Job, worker: Worker) -> Budget:
 
     world, ladder = World(family_from_json(job[0]), job[1]), settings.ladder
     outcomes = (stochastic_curves if world.family.kind == "sde" else curves).measure_outcomes(world, settings, worker)

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from pydantic import ValidationError
+lazy import tomli_w
 
 from unsatz_jax.data.files import PathLike, naming, read_text, reporting, write_text
 from unsatz_jax.errors import DataError
@@ -38,7 +39,6 @@ def read_card(path: PathLike) -> Card:
 
 
 def card_text(card: Card) -> str:
-    import tomli_w
 
     fields = {"format": card.format} | card.model_dump(exclude_defaults=True)
     return tomli_w.dumps(fields, multiline_strings=True)

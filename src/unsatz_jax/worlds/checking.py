@@ -18,6 +18,8 @@ from unsatz_jax.worlds.family import Family, World
 from unsatz_jax.worlds.hidden_test import HiddenTest, paths_of
 from unsatz_jax.worlds.oracle import Rejection, checked_setup
 from unsatz_jax.worlds.trials import Trials
+lazy from unsatz_jax.language.equivalence import undefined_point
+lazy from unsatz_jax.language.units import unit_reader
 
 _RISK = 1e-3  # that an episode's own hidden inputs fail to tell the twins apart
 _TELLING_DIGITS, _TELLING_LENGTH = 4, 12
@@ -68,7 +70,6 @@ def with_units(card: Card, program: Program) -> Program:
 
 
 def unit_problems(world: World) -> Iterator[str]:
-    from unsatz_jax.language.units import unit_reader
 
     law = with_units(world.card, world.law)
     try:
@@ -90,8 +91,6 @@ def unit_problems(world: World) -> Iterator[str]:
 def undefined(world: World, stiff: bool = True) -> Iterator[str]:
     family, domain = world.family, world.family.domain
     if family.kind == "law":
-        from unsatz_jax.language.equivalence import undefined_point
-
         if (point := undefined_point(world.law, domain.ranges)) is not None:
             place = ", ".join(f"{name} = {value:.6g}" for name, value in point.items())
             yield f"the {world.twin} law is undefined or infinite at or near {place}"

@@ -7,6 +7,7 @@ from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
+lazy from scipy.stats.qmc import Halton
 
 from unsatz_jax.worlds.card import Card, Control
 from unsatz_jax.worlds.trials import Floats, Setup, Trials
@@ -57,10 +58,9 @@ class Domain:
         return [Setup({control.name: own[control.name] for control in self.card.public.controls}) for own in every]
 
     def _points(self, shares: Floats) -> Floats:
-        return np.column_stack(list(map(_at, self.controls, shares.T)))
+        return np.column_stack(list(map(_at, self.controls, shares.T, strict=True)))
 
     def _halton(self, count: int) -> Floats:
-        from scipy.stats.qmc import Halton
 
         return self._points(Halton(len(self.controls), scramble=False).random(count))
 

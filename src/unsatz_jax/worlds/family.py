@@ -85,7 +85,7 @@ class Family:
         return "sde" if self.original.increments or self.counterfactual.increments else "ode"
 
     @property
-    def worlds(self) -> tuple["World", "World"]:
+    def worlds(self) -> tuple[World, World]:
         return World(self, "original"), World(self, "counterfactual")
 
     def __repr__(self) -> str:

@@ -3,16 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from unsatz_jax.language.program import Program
 from unsatz_jax.worlds.family import Family, World
 from unsatz_jax.worlds.trials import Floats, Trials, ensemble_values, law_values, run_values
-
-if TYPE_CHECKING:
-    from unsatz_jax.engine.law_batch import LawCode
+lazy from unsatz_jax.engine.law_batch import LawCode, law_errors, lower_law
 
 #: The hidden runs, and the samples in each.
 RUNS = {"ode": (32, 16), "sde": (8, 8)}
@@ -52,20 +50,20 @@ class HiddenTest:
     summary: tuple[Floats, Floats, Any] | None = None  # of the true paths, if they have been simulated
 
     @staticmethod
-    def frozen(world: World) -> "HiddenTest":
+    def frozen(world: World) -> HiddenTest:
         """The test of the paper's rules, which is the same in every episode."""
         if world.card.public.time:
             return HiddenTest.drawn(world, np.random.default_rng(0))
         return HiddenTest(world, world.family.domain.trials(world.family.domain.frozen[1]), floored=False)
 
     @staticmethod
-    def drawn(world: World, rng: np.random.Generator) -> "HiddenTest":
+    def drawn(world: World, rng: np.random.Generator) -> HiddenTest:
         domain, kind = world.family.domain, world.family.kind
         trials = domain.trials(domain.draw(rng)) if kind == "law" else domain.draw_runs(rng, *RUNS[kind])
         return HiddenTest(world, trials, seed=int(rng.integers(2**63)))
 
     @staticmethod
-    def sharing_noise(world: World, rngs: Sequence[np.random.Generator]) -> list["HiddenTest"]:
+    def sharing_noise(world: World, rngs: Sequence[np.random.Generator]) -> list[HiddenTest]:
         """Drawn tests of a stochastic world, with one seed for their ensembles, so that these run as a batch."""
         tests = [HiddenTest.drawn(world, rng) for rng in rngs]
         tests = [replace(test, seed=tests[0].seed) for test in tests]
@@ -73,7 +71,7 @@ class HiddenTest:
         return [replace(test, summary=test._summarised(paths)) for test, paths in zip(tests, truths, strict=True)]
 
     @staticmethod
-    def beyond(world: World, rng: np.random.Generator) -> "HiddenTest | None":
+    def beyond(world: World, rng: np.random.Generator) -> HiddenTest | None:
         """Outside the public ranges or after the duration, wherever the law is defined there."""
         family, domain = world.family, world.family.domain
         if family.kind == "law":
@@ -143,16 +141,12 @@ class HiddenTest:
         with np.errstate(over="ignore"):
             return float(errors.mean()), float(errors.max())
 
-    def lower(self, law: Program) -> "LawCode":
+    def lower(self, law: Program) -> LawCode:
         """A law without parameters, for `errors_of_many`. It serves every test of the family."""
-        from unsatz_jax.engine.law_batch import lower_law
-
         return lower_law(law, self.world.family.domain.names, readout_names(self.world.family))
 
-    def errors_of_many(self, laws: Sequence["LawCode"]) -> Floats:
+    def errors_of_many(self, laws: Sequence[LawCode]) -> Floats:
         """[law, (mean, largest)], as from `errors`, on one compiled kernel and all cores."""
-        from unsatz_jax.engine.law_batch import law_errors
-
         return law_errors(laws, np.array(list(self.trials.inputs.values())), self.truth[0], self.tolerance[0])
 
 
@@ -160,7 +154,7 @@ def _ensembles(tests: Sequence[HiddenTest], program: Program, theta: Floats) -> 
     if not (tests and program.increments):
         names = [parameter.name for parameter in program.params]
         programs = (program.with_values(dict(zip(names, own, strict=True))).settled() for own in theta)
-        return map(HiddenTest._paths, tests, programs)
+        return map(HiddenTest._paths, tests, programs, strict=True)
     family, trials = tests[0].world.family, [test.trials for test in tests]
     return ensemble_values(
         program, readout_names(family), trials, theta, tests[0].paths, euler_step(family), tests[0].seed

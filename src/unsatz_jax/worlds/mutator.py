@@ -1,7 +1,7 @@
 """Random mutations of a law. Units survive, since a part changes only by plain factors and scales of its own unit."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,6 @@ from unsatz_jax.language.units import unit_reader
 from unsatz_jax.worlds.card import Card, Mutation, MutationKind
 from unsatz_jax.worlds.checking import with_units
 from unsatz_jax.worlds.trials import Floats
-
-Item = TypeVar("Item")
 
 # In the templates, {u} is a variable on a scale of about one, {k} a strength, {c} a centre and {s} the part's size.
 _SHAPES = (
@@ -70,7 +68,7 @@ class Mutator:
             after=after, occurrences=count, declares="\n".join(self.constants), rationale=rationale,
         )  # fmt: skip
 
-    def _pick(self, items: Sequence[Item]) -> Item:
+    def _pick[Item](self, items: Sequence[Item]) -> Item:
         if not items:
             raise Unsuitable
         return items[int(self.rng.integers(len(items)))]

@@ -6,17 +6,15 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from multiprocessing import get_context, parent_process
-from typing import TypeVar
 
 from unsatz_jax.errors import SimulationError
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _AT_ONCE = 5  # few, since an interruption waits for those that have been handed out
 
 
-def map_in_processes(function: Callable[[Item], Result], items: Iterable[Item], processes: int) -> Iterator[Result]:
+def map_in_processes[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item], processes: int
+) -> Iterator[Result]:
     pool = ProcessPoolExecutor(processes, get_context("spawn"), _follow_parent)
     try:
         yield from pool.map(function, items, chunksize=_AT_ONCE)

@@ -17,11 +17,11 @@ class Rate:
     high: float
 
     @staticmethod
-    def of(outcomes: Sequence[bool | None]) -> "Rate | None":
+    def of(outcomes: Sequence[bool | None]) -> Rate | None:
         return None if None in outcomes else Rate.counted(sum(map(bool, outcomes)), len(outcomes))
 
     @staticmethod
-    def counted(successes: float, n: float) -> "Rate":
+    def counted(successes: float, n: float) -> Rate:
         share = successes / n
         centre, half = share + _Z**2 / (2 * n), _Z * math.sqrt(share * (1 - share) / n + (_Z / (2 * n)) ** 2)
         low, high = (min(max(100 * (centre + side * half) / (1 + _Z**2 / n), 0), 100) for side in (-1, 1))

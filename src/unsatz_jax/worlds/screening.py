@@ -52,7 +52,7 @@ class Screen:
     implicit: bool = False
 
     @staticmethod
-    def of(replicas: Replicas, samples: Mapping[str, Floats], worker: Worker, seed: int) -> "Screen":
+    def of(replicas: Replicas, samples: Mapping[str, Floats], worker: Worker, seed: int) -> Screen:
         """With a solver that can follow the world's law."""
         explicit = Screen(replicas, samples, worker, seed)
         for screen in (explicit, replace(explicit, implicit=True)):

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from unsatz_jax.engine.graph import Graph
 from unsatz_jax.errors import SimulationError
 from unsatz_jax.language.program import Program
-
-if TYPE_CHECKING:
-    from unsatz_jax.engine.schedule import Rows
+lazy from unsatz_jax.engine.ode import Patience
+lazy from unsatz_jax.engine.schedule import Rows
+lazy from unsatz_jax.engine.simulation import simulate_rows
+lazy from unsatz_jax.engine.timing import timing_of
 
 Floats = NDArray[np.float64]
 #: Times from 0 on, each with the value that holds until the next.
@@ -40,12 +41,12 @@ class Trials:
     samples: NDArray[np.intp]  # the rows at which something is read
 
     @staticmethod
-    def at_points(inputs: dict[str, Floats]) -> "Trials":
+    def at_points(inputs: dict[str, Floats]) -> Trials:
         rows = np.arange(len(next(iter(inputs.values()))))
         return Trials(inputs, rows, rows)
 
     @staticmethod
-    def of(setups: Sequence[Setup]) -> "Trials":
+    def of(setups: Sequence[Setup]) -> Trials:
         names = [name for name, value in setups[0].controls.items() if not isinstance(value, str)]
         if not setups[0].times:
             return Trials.at_points({name: np.array([s.controls[name] for s in setups], float) for name in names})
@@ -77,9 +78,6 @@ def run_values(
     if not program.states:
         return law_values(program, names, trials)[..., None]
     # Here, so that a world of laws never waits for JAX.
-    from unsatz_jax.engine.ode import Patience
-    from unsatz_jax.engine.simulation import simulate_rows
-    from unsatz_jax.engine.timing import timing_of
 
     time, failed = trials.inputs["t"], np.full((len(names), len(trials.samples), 1), np.nan)
     graph = Graph(program, {})
@@ -100,8 +98,6 @@ def ensemble_values(
     program: Program, names: Sequence[str], tests: Sequence[Trials], theta: Floats, paths: int, step: float, seed: int
 ) -> Iterator[Floats]:
     """`run_values` of an SDE for each test, with that row of `theta` for its parameters. All have as many runs."""
-    from unsatz_jax.engine.simulation import simulate_rows
-
     runs, wanted = tests[0].run[-1] + 1, [program.predicted.index(name) for name in names]
     for first in range(0, len(tests), _SETS_AT_ONCE):
         own = tests[first : first + _SETS_AT_ONCE]
@@ -116,8 +112,7 @@ def ensemble_values(
             yield read if np.isfinite(part[: len(program.states)]).all() else read * np.nan
 
 
-def _rows(program: Program, tests: Sequence[Trials]) -> "Rows":
-    from unsatz_jax.engine.schedule import Rows
+def _rows(program: Program, tests: Sequence[Trials]) -> Rows:
 
     run = np.concatenate([test.run + i * (test.run[-1] + 1) for i, test in enumerate(tests)])
     names, nothing = ["t", *(variable.name for variable in program.inputs)], np.empty((len(run), 0))

@@ -1,7 +1,7 @@
 """Where the threads of a block must wait for each other."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 
 class Access(NamedTuple):
@@ -21,15 +21,15 @@ class Stage:
 
 
 class Loop(NamedTuple):
-    test: list["Event"]
-    body: list["Event"]
+    test: list[Event]
+    body: list[Event]
 
 
 class Choice(NamedTuple):
-    branches: list[list["Event"]]
+    branches: list[list[Event]]
 
 
-Event: TypeAlias = Stage | Loop | Choice
+type Event = Stage | Loop | Choice
 
 
 def place_barriers(events: list[Event], pending: frozenset[Access] = frozenset()) -> frozenset[Access]:

@@ -9,6 +9,8 @@ import jax
 import numpy as np
 
 from unsatz_jax.engine.shelf import Compilations, shelved
+lazy from unsatz_jax.engine.gpu.ptx import to_ptx
+lazy from unsatz_jax.engine.gpu.translation import translate
 
 Kind = tuple[tuple[int, ...], np.dtype[Any]]
 
@@ -29,7 +31,6 @@ class Gpu(ABC):
 
     @staticmethod
     def assemble(module: str) -> str:
-        from unsatz_jax.engine.gpu.ptx import to_ptx
 
         return to_ptx(module)
 
@@ -51,7 +52,6 @@ def _compiled(
     assemble: Callable[[str], str], one: Callable[..., Any], design: Any, tree: Any, kinds: Sequence[Kind],
     batched: Sequence[bool],
 ) -> tuple[Code, Any]:  # fmt: skip
-    from unsatz_jax.engine.gpu.translation import translate
 
     arguments = jax.tree.unflatten(tree, [jax.ShapeDtypeStruct(*kind) for kind in kinds])  # type: ignore[no-untyped-call]
     jaxpr, results = jax.make_jaxpr(partial(one, design), return_shape=True)(*arguments)

@@ -22,7 +22,7 @@ class Step(NamedTuple):
     inputs: list[Name]
     outputs: list[Name]
     params: dict[str, Any]
-    bodies: list["Body"]
+    bodies: list[Body]
 
 
 class Body(NamedTuple):

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy import xarray as xr
 
 from unsatz_jax.data.files import PathLike
 from unsatz_jax.enso.fields import find_fields
@@ -16,9 +16,6 @@ from unsatz_jax.enso.observations import Observations
 from unsatz_jax.enso.recipe import BOXES, WIND_PRESSURE
 from unsatz_jax.episodes.exam.years import MONTHS, training_table, years_hidden
 from unsatz_jax.errors import DataError
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 _LATITUDE, _WEST, _EAST = 10, 110, 280
 
@@ -45,10 +42,8 @@ def write_fields(source: PathLike, observations: Observations, folder: Path, ano
                 raise DataError(f"cannot write {target}: {error}. The disk may be full.") from None
 
 
-def _part(dataset: "xr.Dataset", field: str, hidden: int) -> "xr.DataArray":
+def _part(dataset: xr.Dataset, field: str, hidden: int) -> xr.DataArray:
     """The tropical Pacific in the exam's years, with no attributes but units."""
-    import xarray as xr
-
     array = find_fields(dataset, {})[field]
     axes = find_axes(array)
     array = array.squeeze([name for name in array.dims if name not in axes], drop=True)
@@ -63,7 +58,7 @@ def _part(dataset: "xr.Dataset", field: str, hidden: int) -> "xr.DataArray":
         kept[axes.level] = np.abs(pressures_in_hectopascals(array[axes.level]) - WIND_PRESSURE) < EDGE
     array = array.isel(kept).transpose(*filter(None, axes))
 
-    def units(of: "xr.DataArray") -> dict[str, str]:
+    def units(of: xr.DataArray) -> dict[str, str]:
         return {"units": str(of.attrs["units"])} if "units" in of.attrs else {}
 
     grid = {new: array[old] for new, old in zip(("level", "lat", "lon"), axes[1:], strict=True) if old}

@@ -8,6 +8,10 @@ from unsatz_jax.data.llm import Access, ModelLike
 from unsatz_jax.episodes.exam.record import Exam, read_exam
 from unsatz_jax.episodes.exam.setup import Setup
 from unsatz_jax.errors import DataError
+lazy from unsatz_jax.enso.grading import check_seeds
+lazy from unsatz_jax.episodes.exam.folder import Folder
+lazy from unsatz_jax.episodes.exam.marking import grade_exam
+lazy from unsatz_jax.episodes.exam.task import exam_task
 
 
 def sit_exam(
@@ -24,10 +28,6 @@ def sit_exam(
     """
     access, setup = Access.of(model), setup or Setup()
     access.opened()  # before anything is written, and before the imports that need Inspect
-    from unsatz_jax.enso.grading import check_seeds
-    from unsatz_jax.episodes.exam.folder import Folder
-    from unsatz_jax.episodes.exam.marking import grade_exam
-    from unsatz_jax.episodes.exam.task import exam_task
 
     check_seeds(seeds)
     folder = Folder(out)

@@ -36,7 +36,7 @@ class Minutes:
                 raise DataError(f"--minutes: {name} is a number above 0, up to {_MOST_MINUTES:,}, and not {value!r}")
 
     @staticmethod
-    def of(given: Mapping[str, float]) -> "Minutes":
+    def of(given: Mapping[str, float]) -> Minutes:
         names = [each.name for each in fields(Minutes)]
         for name in sorted(given.keys() - set(names)):
             raise DataError(f"--minutes: there is no duration {name}. There are {', '.join(names)}.")

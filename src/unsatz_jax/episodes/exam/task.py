@@ -14,6 +14,10 @@ from unsatz_jax.data.files import PathLike
 from unsatz_jax.episodes.exam.record import PARTS
 from unsatz_jax.episodes.exam.sandbox import NAME, Bubblewrap
 from unsatz_jax.episodes.exam.setup import Minutes, Setup
+lazy from unsatz_jax.enso.grading import check_seeds
+lazy from unsatz_jax.episodes.exam.folder import Folder
+lazy from unsatz_jax.episodes.exam.marking import grade_exam
+lazy from unsatz_jax.episodes.exam.sitting import Sitting
 
 
 def exam_task(
@@ -25,8 +29,6 @@ def exam_task(
     @solver
     def candidate() -> Solver:
         async def solve(state: TaskState, generate: Generate) -> TaskState:
-            from unsatz_jax.episodes.exam.folder import Folder
-            from unsatz_jax.episodes.exam.sitting import Sitting
 
             folder = Folder(place(state))
             with folder.held():
@@ -44,7 +46,6 @@ def exam_task(
     @scorer(metrics={name: [mean()] for name in (*PARTS, "best")})
     def final_checkpoint() -> Scorer:
         async def score(state: TaskState, target: Target) -> Score:
-            from unsatz_jax.episodes.exam.marking import grade_exam
 
             exam = await run_sync(partial(grade_exam, place(state), seeds=seeds))
             if not exam.over:
@@ -72,8 +73,6 @@ def enso_exam(
     seeds: int | None = None,
 ) -> Task:  # fmt: skip
     """The arguments are the options of `unsatz enso exam`. A second epoch has the folder OUT-2, and so on."""
-    from unsatz_jax.enso.grading import check_seeds
-
     check_seeds(seeds)
     setup = Setup(obs, fields, anonymise, counterfactual, world_seed, Minutes.of(minutes or {}), patience)
     return exam_task(out, setup, seeds)

@@ -15,16 +15,16 @@ LIMITS = (Exhausted, RecursionError, ArithmeticError)
 
 
 class Budget:
-    def __init__(self, steps: float, deadline: float, whole: "Budget | None" = None) -> None:
+    def __init__(self, steps: float, deadline: float, whole: Budget | None = None) -> None:
         self.left = steps
         self._deadline = deadline
         self._whole = whole
 
     @classmethod
-    def lasting(cls, seconds: float) -> "Budget":
+    def lasting(cls, seconds: float) -> Budget:
         return cls(seconds * _STEPS_PER_SECOND, time.monotonic() + seconds)
 
-    def share(self, fraction: float) -> "Budget":
+    def share(self, fraction: float) -> Budget:
         """A part of what is left, so that one stage cannot starve the next."""
         return Budget(self.left * fraction, self._deadline, self)
 

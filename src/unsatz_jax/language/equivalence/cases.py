@@ -3,13 +3,12 @@
 from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import TypeAlias
 
 from unsatz_jax.language.equivalence.domain import Box, Span
 from unsatz_jax.language.equivalence.intervals import Interval, enclose
 from unsatz_jax.language.equivalence.polynomials import Exponent, Polynomial, Ring, atoms_in, literal, lone, scaled
 
-Signs: TypeAlias = frozenset[int]
+type Signs = frozenset[int]
 ANY, NOT_NEGATIVE, NOT_POSITIVE = frozenset((-1, 0, 1)), frozenset((0, 1)), frozenset((-1, 0))
 POSITIVE, ZERO, NEGATIVE = frozenset([1]), frozenset([0]), frozenset([-1])
 _BOXES = 64  # spent on the sign of one node
@@ -142,7 +141,7 @@ class Case:
     def _narrow(self, atom: int, signs: Signs) -> None:
         self._atom_signs[atom] = self.signs(atom) & signs or self.signs(atom)
 
-    def split(self, atom: int, parts: tuple[Signs, ...]) -> Iterator["Case"]:
+    def split(self, atom: int, parts: tuple[Signs, ...]) -> Iterator[Case]:
         """A case for each part of the signs that the atom can have."""
         line = self._line(atom)
         for part in parts:
@@ -159,7 +158,7 @@ class Case:
                     continue
             yield case
 
-    def each_value(self, name: str) -> Iterator["Case"]:
+    def each_value(self, name: str) -> Iterator[Case]:
         for value in self.box[name].values:
             self.ring.budget.spend(10 + len(self.box) / 10)
             yield replace(self, box=self.box | {name: Span.of([value])}, values=self.values | {name: literal(value)})

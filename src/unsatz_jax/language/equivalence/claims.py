@@ -79,7 +79,7 @@ def _visible(programs: tuple[Program, Program], names: Sequence[str]) -> tuple[d
     return first, second
 
 
-def _box(a: "_Side", b: "_Side", hidden: set[str], declared: list[tuple[str, Bounds]], ranges: Ranges) -> Box:
+def _box(a: _Side, b: _Side, hidden: set[str], declared: list[tuple[str, Bounds]], ranges: Ranges) -> Box:
     start = min(-math.inf if side.program.t0 is None else side.program.t0 for side in (a, b))
     bounds = [*declared, ("t", (start, math.inf))]
     for label in a.states | b.states:

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from unsatz_jax.errors import DataError
 from unsatz_jax.language.program import Bounds, Program
 
 #: For each name, a closed interval or a finite set of allowed values.
-Ranges: TypeAlias = Mapping[str, tuple[float, float] | frozenset[float]]
+type Ranges = Mapping[str, tuple[float, float] | frozenset[float]]
 
 
 class Span(NamedTuple):
@@ -19,7 +19,7 @@ class Span(NamedTuple):
     values: tuple[float, ...] = ()
 
     @classmethod
-    def of(cls, values: Iterable[float]) -> "Span":
+    def of(cls, values: Iterable[float]) -> Span:
         ordered = tuple(sorted(values))
         return cls(ordered[0], ordered[-1], ordered)
 
@@ -38,7 +38,7 @@ class Span(NamedTuple):
             size = near / 2 + far / 2
         return size if self.high > 0 else -size
 
-    def halves(self) -> tuple["Span", "Span"]:
+    def halves(self) -> tuple[Span, Span]:
         if self.values:
             cut = len(self.values) // 2
             return Span.of(self.values[:cut]), Span.of(self.values[cut:])
@@ -46,7 +46,7 @@ class Span(NamedTuple):
         return Span(self.low, middle), Span(middle, self.high)
 
 
-Box: TypeAlias = dict[str, Span]
+type Box = dict[str, Span]
 
 
 def declared_bounds(program: Program) -> list[tuple[str, Bounds]]:

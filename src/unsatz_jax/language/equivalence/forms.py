@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal, localcontext
 from functools import cache
-from typing import TypeVar
 
 from unsatz_jax.language.equivalence.budget import Budget
 from unsatz_jax.language.equivalence.cases import Case
@@ -16,7 +15,6 @@ from unsatz_jax.language.equivalence.normal import Normaliser
 from unsatz_jax.language.equivalence.polynomials import ARITHMETIC, ROUNDING, Exponent, Monomial, Polynomial, Ring
 from unsatz_jax.language.operators import OPERATORS
 
-_Item = TypeVar("_Item")
 _Term = tuple[Monomial, Decimal]
 
 
@@ -45,9 +43,9 @@ def _near(a: float, b: float, tolerance: float) -> bool:
     return abs(a - b) <= (tolerance + 1e-11) * max(abs(a), abs(b))
 
 
-def _pairings(
-    first: Sequence[_Item], second: Sequence[_Item], alike: Callable[[_Item, _Item], object], budget: Budget
-) -> Iterator[list[tuple[_Item, _Item]]]:
+def _pairings[Item](
+    first: Sequence[Item], second: Sequence[Item], alike: Callable[[Item, Item], object], budget: Budget
+) -> Iterator[list[tuple[Item, Item]]]:
     """The ways to pair each item of one list with a like item of the other."""
     if len(first) != len(second):
         return
@@ -78,7 +76,7 @@ def _as_written(graph: Graph, pair: tuple[int, int], tolerance: float, budget: B
             return _near(a.value, b.value, tolerance)
         if OPERATORS[a.operator].arity is None:
             return any(_pairings(a.args, b.args, alike, budget))
-        return all(map(alike, a.args, b.args))
+        return all(map(alike, a.args, b.args, strict=True))
 
     return alike(*pair)
 
@@ -127,7 +125,7 @@ class _Likeness:
             (((i, _),),), (((j, _),),) = a.args[0], b.args[0]
             return [(abs(c), abs(d)) for c, d in self._pivots(i, j)]
         if a.kind != "sum":
-            return [(one, one)] if i == j or all(map(self.polynomials, a.args, b.args)) else []
+            return [(one, one)] if i == j or all(map(self.polynomials, a.args, b.args, strict=True)) else []
         (p,), (q,) = a.args, b.args
         if len(p) != len(q):
             return []

@@ -56,7 +56,7 @@ def _limit(name: str, x: float) -> float:
     """A monotonic function, which is infinite where Python refuses to compute it."""
     try:
         return float(OPERATORS[name].real(x))
-    except (ArithmeticError, ValueError):
+    except ArithmeticError, ValueError:
         return _INF if x > 0 else -_INF
 
 
@@ -107,7 +107,7 @@ def _abs(a: Interval) -> Interval:
 def _raised(base: float, exponent: float) -> float:
     try:
         return math.pow(base, exponent)
-    except (ArithmeticError, ValueError):
+    except ArithmeticError, ValueError:
         return _INF
 
 

@@ -9,15 +9,14 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import TypeAlias
 
 from unsatz_jax.language.equivalence.budget import Budget, Exhausted
 from unsatz_jax.language.equivalence.graph import Graph
 
-Exponent: TypeAlias = int | Decimal
+type Exponent = int | Decimal
 #: Atoms by their number, in increasing order, with their exponents.
-Monomial: TypeAlias = tuple[tuple[int, Exponent], ...]
-Polynomial: TypeAlias = dict[Monomial, Decimal]
+type Monomial = tuple[tuple[int, Exponent], ...]
+type Polynomial = dict[Monomial, Decimal]
 
 #: Every use of a `Ring` happens in this context. A number too large or too small to hold raises an ArithmeticError.
 ARITHMETIC = decimal.Context(

@@ -7,6 +7,8 @@ from fractions import Fraction
 from functools import reduce
 from typing import Any, NamedTuple
 
+lazy import mpmath
+
 from unsatz_jax.language.equivalence.budget import Budget
 from unsatz_jax.language.equivalence.graph import Graph
 from unsatz_jax.language.operators import COMPARISONS, OPERATORS
@@ -32,8 +34,6 @@ UNDEFINED, UNSURE = Ball("undefined"), Ball("unsure")
 def context() -> Any:
     """This thread's own mpmath, whose functions change its precision while they work."""
     if not hasattr(_local, "mp"):
-        import mpmath
-
         _local.mp = mpmath.MPContext()
         _local.mp.prec = _BITS
     return _local.mp

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ from unsatz_jax.language.equivalence.graph import Graph
 from unsatz_jax.language.operators import COMPARISONS, OPERATORS
 
 #: Points have a row for each variable and a column for each point.
-Floats: TypeAlias = NDArray[np.float64]
+type Floats = NDArray[np.float64]
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "negate": np.negative,

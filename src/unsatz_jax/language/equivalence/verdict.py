@@ -13,6 +13,7 @@ from unsatz_jax.language.equivalence.domain import Ranges, declared_bounds
 from unsatz_jax.language.equivalence.graph import Graph
 from unsatz_jax.language.notebook import card
 from unsatz_jax.language.program import Program, suggestion
+lazy from unsatz_jax.language.equivalence.judge import Judge
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,6 @@ def _judged(graph: Graph, matching: Matching, variables: list[str], tolerance: f
     claims = [claim for claim in matching.claims if claim.pair[0] != claim.pair[1]]
     if not claims and not matching.obstacle:
         return Equivalence("equivalent", True, "the expressions are identical")
-    from unsatz_jax.language.equivalence.judge import Judge
 
     judge = Judge(graph, matching.box, budget)
     found = judge.objection(claims, only_decisive=bool(matching.obstacle))

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+lazy from pypdf import PdfReader
+
 from unsatz_jax.data.files import decoding, reporting
 from unsatz_jax.errors import DataError
 
@@ -52,7 +54,6 @@ def _in_folder(folder: Path) -> Iterator[tuple[str, IO[bytes]]]:
 
 
 def _pdf_text(content: bytes) -> str:
-    from pypdf import PdfReader
 
     logging.getLogger("pypdf").setLevel(logging.ERROR)
     if len(pages := PdfReader(io.BytesIO(content)).pages) > MAX_PAGES:

@@ -5,6 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+lazy from inspect_ai import Task
+lazy from inspect_ai.dataset import Sample
+lazy from inspect_ai.model import get_model
+lazy from inspect_ai.solver import Generate, Solver, TaskState, solver
+
 from unsatz_jax.data.llm import Access, Usage, ask, cause_of
 from unsatz_jax.errors import DataError
 from unsatz_jax.worlds.card import Record
@@ -37,11 +42,6 @@ class Role:
 
     def put(self, questions: list[Question], logs: Path, progress: Callable[[int, int, str], None]) -> None:
         """Ask those that have no answer yet."""
-        from inspect_ai import Task
-        from inspect_ai.dataset import Sample
-        from inspect_ai.model import get_model
-        from inspect_ai.solver import Generate, Solver, TaskState, solver
-
         waiting, done = {q.paper: q for q in questions if self._key(q) not in self.ledger.entries}, list[str]()
 
         async def entry(question: Question) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from pydantic import ValidationError
+lazy from pint import PintError
 
 from unsatz_jax.engine.graph import Graph
 from unsatz_jax.errors import DataError
@@ -18,6 +19,7 @@ from unsatz_jax.worlds.curation.packet import Packet
 from unsatz_jax.worlds.curation.relation import Conversion, Relation, Varied
 from unsatz_jax.worlds.family import Family
 from unsatz_jax.worlds.hidden_test import readout_names
+lazy from unsatz_jax.language.units import read_unit
 
 _MARGIN = 0.1  # of a range, at each end
 _STEP, _LEAST_SINGULAR_VALUE = 1e-5, 1e-7  # the second is well above the error of a central difference
@@ -26,13 +28,9 @@ _TELLING_TITLE = 5  # words
 
 def _factor(conversion: Conversion) -> float:
     """The number that, with this unit, is exactly one."""
-    from pint import PintError
-
-    from unsatz_jax.language.units import read_unit
-
     try:
         return float(f"{1 / (1.0 * read_unit(conversion.unit.strip())).m_as('dimensionless'):.15g}")
-    except (Fault, PintError, ArithmeticError):
+    except Fault, PintError, ArithmeticError:
         raise DataError(f"conversions.{conversion.name}: [{conversion.unit}] is no ratio of like units") from None
 
 

@@ -11,6 +11,7 @@ from unsatz_jax.data.files import PathLike, naming, reporting
 from unsatz_jax.errors import DataError
 from unsatz_jax.language.program import suggestion
 from unsatz_jax.worlds.card import Source
+lazy from unsatz_jax.data.tables import load_table, place
 
 TABLE = "papers.csv"
 _DATE = re.compile(r"(\d{4})[-/.](\d\d?)(?:[-/.](\d\d?)(?:[T ][\d:.+Z-]+)?)?")
@@ -27,7 +28,7 @@ class Paper:
     path: Path | None = None
     flaw: str = ""
 
-    def knowing(self, **facts: str) -> "Paper":
+    def knowing(self, **facts: str) -> Paper:
         return replace(self, source=self.source.model_copy(update=facts))
 
 
@@ -61,8 +62,6 @@ _READERS: dict[str, Callable[[str], str]] = {
 
 def read_table(path: PathLike, key: str, columns: list[str]) -> dict[str, dict[str, str]]:
     """Each row's filled cells, by its `key`. An unknown column is refused, since it may be a misspelt date's."""
-    from unsatz_jax.data.tables import load_table, place
-
     table, known = load_table(path).fillna(""), [key, *columns, "notes"]
     names = [re.sub(r"[\s-]+", "_", name.lower()) for name in table.columns]
     rows: dict[str, dict[str, str]] = {}

@@ -1,7 +1,7 @@
 """What the extractor returns, and the check that the paper's lines state each of its numbers."""
 
 from collections.abc import Iterator
-from typing import Annotated, Self, TypeVar
+from typing import Annotated, Self
 
 from pydantic import Field, ValidationError, model_validator
 
@@ -13,13 +13,12 @@ from unsatz_jax.worlds.curation.numerals import Numeral, numerals
 from unsatz_jax.worlds.curation.packet import Packet
 
 MAX_ANCHORS, MAX_ANCHOR_LINES, MAX_REPLY = 6, 20, 60_000
-Reply = TypeVar("Reply", bound=Record)
 Sentence = Annotated[str, Field(pattern=r"\S", max_length=1000)]
 Unit = Annotated[str, Field(pattern=r"^[^\[\]\n\r;#]*$", max_length=60)]
 Lines = Annotated[list[int], Field(min_length=2, max_length=2)]
 
 
-def read_reply(kind: type[Reply], text: str) -> Reply:
+def read_reply[Reply: Record](kind: type[Reply], text: str) -> Reply:
     if len(text) > MAX_REPLY:
         raise DataError(f"a reply has at most {MAX_REPLY:,} characters")
     try:
