@@ -213,7 +213,7 @@ class Dataset:
         }
         return Binding(rows, positions, first_states, dropped)
 
-    def _run_name(self, run: int) -> str:
+    def _run_name(self, run: int | np.integer) -> str:
         return f" of {self.columns.by} {self.run_names[run]}" if self.columns.by else ""
 
     @cached_property
@@ -292,7 +292,7 @@ class Dataset:
 
     def _fires(self, columns: tuple[str, ...]) -> Floats:
         """Where a jump fires. An input that fills every row, such as a body weight, does not decide it."""
-        present = ~np.isnan([self.values(column)[self.time_order] for column in columns])
+        present = ~np.isnan(np.array([self.values(column)[self.time_order] for column in columns]))
         deciding = present[~present.all(axis=1)]
         for i in np.flatnonzero(deciding.any(axis=0) != deciding.all(axis=0))[: len(deciding) and 1]:
             raise DataError(

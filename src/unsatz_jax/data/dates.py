@@ -31,7 +31,7 @@ def read_dates(table: pd.DataFrame, name: str) -> pd.Series[pd.Timestamp] | None
     days = [_CLOCK.sub("", cell) for cell in cells]
     readings = _readings([day for day in dict.fromkeys(days) if day])
 
-    def about(position: int) -> str:
+    def about(position: int | np.integer) -> str:
         return f"{place(table, position)}, column {name}: {cells[position][:40]!r}"
 
     best = max(readings, key=len)

@@ -43,7 +43,7 @@ def _with_named_columns(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.copy(deep=False) if names == frame.columns.tolist() else frame.set_axis(names, axis=1)
 
 
-def place(table: pd.DataFrame, position: int) -> str:
+def place(table: pd.DataFrame, position: int | np.integer) -> str:
     """Where a row is, in the user's terms."""
     return f"{LINE if table.index.name == LINE else 'row'} {table.index[position]}"
 

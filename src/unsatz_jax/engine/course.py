@@ -24,7 +24,8 @@ class Course:
 
     @property
     def longest_step(self) -> np.float64:
-        return np.float64(self.lowered.timing.longest_step(self.schedule.span))
+        longest: np.float64 = np.float64(self.lowered.timing.longest_step(self.schedule.span))
+        return longest
 
 
 def prepared(interpreter: Interpreter, params: Array, feeds: Array, t: Array, y: Array) -> Array:

@@ -115,7 +115,7 @@ class Likelihood:
         owner, number = np.nonzero(np.arange(0, count, stride) <= (last_seen[:, None] - _LEAD_IN).clip(min=0))
         parts = self._side_by_side(theta[owner], stretches[owner], number * stride, _PART)
 
-        part, knot = np.nonzero((number[:, None] == 0) | (np.arange(_PART) >= _LEAD_IN))
+        part, knot = np.argwhere((number[:, None] == 0) | (np.arange(_PART) >= _LEAD_IN)).T
         predicted = np.zeros((len(stretches), count + _PART, *parts.predicted.shape[2:]))
         predicted[owner[part], number[part] * stride + knot] = parts.predicted[part, knot]
         with np.errstate(all="ignore"):

@@ -48,4 +48,5 @@ def draw_starts(params: Sequence[Variable], guess: Callable[[], Floats], count: 
             beyond_edge = edge + np.where(np.isfinite(low), 1, -1) * np.abs(edge) * 10 ** (3 * across - 2)
             starts = np.where(np.isfinite(starts), starts, np.where(inside, near, beyond_edge))
             starts = np.where(inside & ~narrow & (index % 2 == 0), near, starts)
-    return np.clip(np.where((index == 0) & ~np.isnan(declared), declared, starts), low, high)
+    points: Floats = np.clip(np.where((index == 0) & ~np.isnan(declared), declared, starts), low, high)
+    return points

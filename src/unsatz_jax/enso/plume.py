@@ -66,7 +66,7 @@ class Plume:
         values = self.values.reshape(-1, self.values.shape[-1])
         lead, variable = np.divmod(np.arange(len(values)), len(NAMES))
         columns = {
-            "month": [month_label(FIRST_MONTH + self.start + 1 + n) for n in lead],
+            "month": [month_label(FIRST_MONTH + self.start + 1 + n) for n in lead.tolist()],
             "lead": lead + 1,
             "variable": np.take(NAMES, variable),
             "mean": values.mean(axis=1),

@@ -90,7 +90,8 @@ class Refit:
         return {term: rounded(k) for term, k in self._least_squares(original, needed).items() if k}
 
     def _products(self, rows: Collection[Term], columns: Collection[Term]) -> Floats:
-        return self._gram[np.ix_(*([self._column[term] for term in terms] for terms in (rows, columns)))]
+        block: Floats = self._gram[np.ix_(*([self._column[term] for term in terms] for terms in (rows, columns)))]
+        return block
 
     def _root_mean_square(self, drift: Polynomial) -> float:
         coefficients = np.array(list(drift.values()))

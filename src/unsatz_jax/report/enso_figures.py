@@ -122,7 +122,7 @@ def plot_plume(plume: Plume, path: PathLike | None = None) -> Figure:
     title = f"{plume.model}: {members:,} members from {plume.start_month}\n{plume.observations.label}"
     figure.suptitle(title, fontsize=10, parse_math=False)
     ahead = plume.start + np.arange(len(plume.values) + 1)
-    shown = np.arange(max(0, plume.start - _MONTHS_SHOWN), min(len(indices), ahead[-1] + 1))
+    shown = np.arange(max(0, plume.start - _MONTHS_SHOWN), min(len(indices), int(ahead[-1]) + 1))
     panels: Any = figure.subplots(2, sharex=True)
     for i, axes in enumerate(panels):
         paths = np.vstack([np.full(members, indices[plume.start, i]), plume.values[:, i]])

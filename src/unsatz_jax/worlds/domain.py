@@ -31,7 +31,8 @@ def _spread_over(shares: Floats, low: float, high: float) -> Floats:
 def _at(control: Control, shares: Floats) -> Floats:
     """A control's values, from shares between 0 and 1."""
     if control.allowed_values:
-        return np.take(control.values, (shares * len(control.values)).astype(int), mode="clip")
+        values: Floats = np.take(control.values, (shares * len(control.values)).astype(int), mode="clip")
+        return values
     return _spread_over(shares, *control.bounds)
 
 
@@ -90,7 +91,7 @@ class Domain:
             return first, second
         if count := _GRID.get(len(self.controls)):
             axes = (np.unique(_at(control, np.linspace(0, 1, count))) for control in self.controls)
-            grid = np.array(list(product(*axes)))
+            grid = np.array(list(product(*axes)), float)
         else:
             grid = np.unique(self._halton(32), axis=0)
         # From the middle, since a warp leaves the corners as they were.

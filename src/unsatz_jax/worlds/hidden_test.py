@@ -97,7 +97,8 @@ class HiddenTest:
 
     def _summarised(self, paths: Floats) -> tuple[Floats, Floats, Any]:
         """The truth, each readout's spread, and the gaps that two ensembles of the true law can show by chance."""
-        truth, allowance = self._compared(paths), 0.0
+        truth = self._compared(paths)
+        allowance: Floats | float = 0.0
         with np.errstate(all="ignore"):
             if paths.shape[-1] > 1:
                 squares = (paths - truth[0, ..., None]) ** 2

@@ -103,7 +103,7 @@ def ensemble_values(
         own = tests[first : first + _SETS_AT_ONCE]
         chosen = np.arange(first, first + _SETS_AT_ONCE).clip(max=len(tests) - 1)  # so that one kernel serves
         values = {p.name: np.repeat(theta[chosen, i], runs) for i, p in enumerate(program.params)}
-        rows = _rows(program, [tests[i] for i in chosen])
+        rows = _rows(program, [tests[i] for i in chosen.tolist()])
         found = simulate_rows(
             program, rows, values, {}, rtol=_RTOL, paths=paths, step=step, seed=seed, sets=len(chosen)
         )

@@ -86,7 +86,7 @@ class Search:
         one_undefined = np.isnan(a) != np.isnan(b)
         gap = np.where(one_undefined, 1e-2, np.nan_to_num(np.abs(a - b) / np.maximum(np.abs(a), np.abs(b))))
         steady = (np.abs(a - b) > np.abs(a - c) + np.abs(b - d)) | (one_undefined & (np.isnan(c) != np.isnan(d)))
-        return gap, steady & ~np.isinf(list(values.values())).any(axis=0)
+        return gap, steady & ~np.isinf(np.array(list(values.values()))).any(axis=0)
 
     def _confirmed(self, points: Floats, columns: list[int]) -> Difference | None:
         for coordinates in dict.fromkeys(tuple(points[:, column].tolist()) for column in columns):
@@ -141,7 +141,8 @@ class Search:
             for (a, b), at in zip(targets, columns, strict=True):
                 x = values[a][at]
                 rows.append(x if b == _ZERO else x - (np.round(2 * x) / 2 if b == _NEAREST_HALF else values[b][at]))
-            return np.nan_to_num(np.abs(rows), nan=np.inf)
+            gaps: Floats = np.nan_to_num(np.abs(rows), nan=np.inf)
+            return gaps
 
         walkers = np.arange(len(targets))
         sizes = distances(self._values(self.points), [slice(None)] * len(targets))
