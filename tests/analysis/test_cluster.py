@@ -19,8 +19,8 @@ from game_fixtures import GAUGE, family
 
 import unsatz_jax as uz
 from unsatz_jax import DataError, enso, worlds
+from unsatz_jax.analysis.candidates import _on_cluster as score_on_cluster
 from unsatz_jax.analysis.cluster import KILLER, spread
-from unsatz_jax.analysis.score import _on_cluster as score_on_cluster
 from unsatz_jax.cli.main import main
 from unsatz_jax.enso.grading import _on_cluster as grade_on_cluster
 from unsatz_jax.enso.outcome import Outcome
@@ -178,7 +178,7 @@ def test_a_program_that_kills_its_workers_costs_only_its_own_row(client, monkeyp
         return die() if LAWS[worst] in sources else score_on_cluster(sources, *shared)
 
     worst = ranking["id"].iloc[-1]
-    monkeypatch.setattr("unsatz_jax.analysis.score._on_cluster", fatal)
+    monkeypatch.setattr("unsatz_jax.analysis.candidates._on_cluster", fatal)
     found = uz.score(LAWS, POINTS, cluster=client, **OPTIONS)
     assert found.iloc[-1][["id", "status", "message"]].tolist() == [worst, "solver_failed", KILLER]
     pd.testing.assert_frame_equal(found[:-1], ranking[:-1], check_exact=True)
@@ -195,7 +195,7 @@ def test_a_model_that_kills_its_workers_costs_only_its_own_grade(client, monkeyp
 
 
 def test_score_loses_nothing_when_a_worker_is_killed(client, ranking, monkeypatch, tmp_path):
-    monkeypatch.setattr("unsatz_jax.analysis.score._on_cluster", dying_once(score_on_cluster, tmp_path))
+    monkeypatch.setattr("unsatz_jax.analysis.candidates._on_cluster", dying_once(score_on_cluster, tmp_path))
     pd.testing.assert_frame_equal(uz.score(LAWS, POINTS, cluster=client, **OPTIONS), ranking, check_exact=True)
     assert (tmp_path / "killed").exists()
 

@@ -109,7 +109,7 @@ def test_a_killed_run_resumes_without_asking_for_an_action_twice(typed):
 
 def test_generating_in_processes_gives_the_same_cards(unsatz, monkeypatch):
     for folder, cores in (("one", 1), ("two", 2)):
-        monkeypatch.setattr("unsatz_jax.engine.cores.core_count", lambda cores=cores: cores)
+        monkeypatch.setattr("unsatz_jax.cli.worlds.core_count", lambda cores=cores: cores)
         monkeypatch.setattr("unsatz_jax.worlds.generation._WORTH_A_PROCESS", 1)
         assert unsatz(f"worlds generate 30 --from historical --seed 3 --out {folder}")[0] == 0
     one, two = ({path.name: path.read_text() for path in Path(folder).iterdir()} for folder in ("one", "two"))

@@ -51,7 +51,7 @@ def test_grades_go_on_with_their_evidence(unsatz, saves, monkeypatch):
         drawn.append([grade.evidence for grade in grades])
 
     drawn = []
-    monkeypatch.setattr("unsatz_jax.report.enso_page.report_grades", report)
+    monkeypatch.setattr("unsatz_jax.cli.enso.report_grades", report)
     whole = unsatz(line := f"{GRADE} --report page.html")[1]
     assert interrupted_and_resumed(unsatz, saves, line, 2) == whole and len(saves) == 3
     np.testing.assert_equal(*drawn)

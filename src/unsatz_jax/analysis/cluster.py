@@ -109,11 +109,16 @@ def spread[Result, Job](
 
 def capacity_of(client: Any) -> Capacity:
     """What a cluster offers, or with no client this machine. One worker speaks for all; ours may have no GPU."""
-    ((_, one),) = spread(lambda _: Capacity.of(available_workers()), [None], client)
+    ((_, one),) = spread(_own_capacity, [None], client)
     if client is None:
         return one
     threads = list(client.nthreads().values()) or [1]  # the one that answered may have died since
     return Capacity(one.has_gpu, *(sum(min(count, most) for count in threads) for most in one[1:]))
+
+
+def _own_capacity(_: None) -> Capacity:
+    """Not a lambda, which would be pickled with the lazy imports that it names."""
+    return Capacity.of(available_workers())
 
 
 def _attempt[Job](client: Any, run: str, jobs: list[Job]) -> Generator[tuple[Job, Any], None, list[Job]]:

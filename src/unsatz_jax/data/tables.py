@@ -45,7 +45,7 @@ def _with_named_columns(frame: pd.DataFrame) -> pd.DataFrame:
 
 def place(table: pd.DataFrame, position: int | np.integer) -> str:
     """Where a row is, in the user's terms."""
-    return f"{LINE if table.index.name == LINE else 'row'} {table.index[position]}"
+    return f"{LINE if table.index.name == LINE else 'row'} {table.index[int(position)]}"
 
 
 def column_of(table: pd.DataFrame, name: str) -> pd.Series[Any]:

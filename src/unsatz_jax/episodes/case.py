@@ -77,8 +77,8 @@ class Menu:
 
 def _values(control: Control, shares: Floats) -> Floats:
     if control.allowed_values:
-        values: Floats = np.take(control.values, np.round(shares * (len(control.values) - 1)).astype(int))
-        return values
+        chosen: Floats = np.take(control.values, np.round(shares * (len(control.values) - 1)).astype(int))
+        return chosen
     low, high = control.bounds
     values: Floats = low + (high - low) * shares
     return ((values + low * (high / low) ** shares) / 2 if low > 0 else values).clip(low, high)
