@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array, lax
 
 from unsatz_jax.engine.instructions import INSTRUCTIONS, OPCODES
-from unsatz_jax.engine.runtime import copied, row, set_row, set_rows
+from unsatz_jax.engine.runtime import copied, row, set_aside, set_row, set_rows
 from unsatz_jax.engine.schedule import Floats
 from unsatz_jax.engine.scheme import SUM_WIDTHS, Structure
 from unsatz_jax.engine.tape import round_up
@@ -88,12 +88,14 @@ class Unrolled:
         return jnp.stack(work[:count])
 
     def step(self, work: Any, table: Array, phase: Array, draws: Draws) -> Any:
-        numbers, registers = row(table, phase), dict(enumerate(work))
-        lines, plain = self.structure.lines, self.structure.plain
+        lines, plain, registers = self.structure.lines, self.structure.plain, dict(enumerate(work))
+        rows = sorted({line.row for line in lines if line.operator == "kick"})
+        numbers, normals = set_aside((row(table, phase), jnp.array(list(map(draws, rows)))))
+        noise = dict(zip(rows, normals, strict=True))
         for line, end in zip(lines, [*(line.first for line in lines[1:]), len(plain)], strict=True):
             k = [numbers[slot] if plain[slot] is None else plain[slot] for slot in range(line.first, end)]
             sources = [registers[i] for i in line.sources]
-            registers[line.destination] = _result(line.operator, k, sources, partial(draws, line.row))
+            registers[line.destination] = _result(line.operator, k, sources, partial(noise.__getitem__, line.row))
         return tuple(registers[i] for i in range(len(work)))
 
     def repeat(self, first: Array, end: Array, step: Callable[[Array, Any], Any], work: Any) -> Any:

@@ -115,6 +115,15 @@ def when[Result](condition: Array | bool, update: Callable[[Result], Result], va
     return updated
 
 
+def set_aside[Result](slices: Result) -> Result:
+    """Slices of large arrays, copied once rather than read by each operation that uses them.
+
+    XLA leaves a loop to its scheduler, whatever `as_one_kernel` says, if two independent operations in it touch 256 kB.
+    """
+    copies: Result = lax.optimization_barrier(slices)
+    return copies
+
+
 def row(array: Any, index: Any, axis: int = 0) -> Array:
     found: Array = lax.dynamic_index_in_dim(array, index, axis, keepdims=False, allow_negative_indices=False)
     return found

@@ -53,7 +53,7 @@ def _write_out(closed: Any, inputs: list[Name], steps: list[Step]) -> list[Name]
 
     for equation in jaxpr.eqns:
         primitive, params, operands = equation.primitive.name, equation.params, named(equation.invars)
-        if primitive == "jit" and params["name"] == "copied":  # only a hint to the CPU's compiler
+        if primitive == "optimization_barrier" or params.get("name") == "copied":  # hints to the CPU's compiler
             results = operands
         elif primitive in _CALLS:
             results = _write_out(params[_CALLS[primitive]], operands, steps)
