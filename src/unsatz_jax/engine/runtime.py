@@ -120,7 +120,7 @@ def set_aside[Result](slices: Result) -> Result:
 
     XLA leaves a loop to its scheduler, whatever `as_one_kernel` says, if two independent operations in it touch 256 kB.
     """
-    copies: Result = lax.optimization_barrier(slices)
+    copies: Result = lax.optimization_barrier(slices)  # type: ignore[no-untyped-call]
     return copies
 
 
