@@ -24,7 +24,6 @@ def _option(metavar: str, text: str, *names: str, **limits: Any) -> Any:
 
 
 def _pilot(source: str, seconds: float, model: Access | None, out: Path) -> Pilot:
-
     player = load_player(source, seconds)
     name = f"{source} ({seconds:g} s)" if source in BUILT_IN else Path(source).name
     if model:

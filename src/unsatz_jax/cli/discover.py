@@ -21,6 +21,7 @@ from unsatz_jax.cli.common import (
 from unsatz_jax.cli.display import print_blocks
 from unsatz_jax.cli.resuming import journal_for
 from unsatz_jax.data.files import write_text
+lazy from unsatz_jax.discovery import discover as search
 
 Inputs = Annotated[list[str] | None, typer.Option(metavar="A,B", help="A law's inputs. Without them, ODEs.")]
 Targets = Annotated[list[str] | None, typer.Option(metavar="Y,Z", help="The columns to explain. Default: the others.")]
@@ -42,10 +43,8 @@ def discover(
     """Search for a law or a system of ODEs that explains a table."""
     check_outputs([out], [data])
     use_compilation_cache(gpu=False)
-    from unsatz_jax.discovery.discover import discover
-
     with journal_for(out, "discover", data, inputs, targets) as journal:
-        found = discover(
+        found = search.discover(
             data, inputs=listed(inputs), targets=listed(targets), seconds=seconds, terms=terms or (), seed=seed,
             time=time, by=by, journal=journal,
         )  # fmt: skip
@@ -72,9 +71,7 @@ def baselines(
 ) -> None:
     """Make simple programs for a table, as JSON Lines for `score`."""
     check_outputs([out], [data, near])
-    from unsatz_jax.discovery.discover import baselines
-
-    found = baselines(
+    found = search.baselines(
         data, inputs=listed(inputs), targets=listed(targets), count=count, near=near, kinds=listed(kinds) or None,
         terms=terms or (), seed=seed, time=time, by=by,
     )  # fmt: skip

@@ -10,6 +10,7 @@ from unsatz_jax.cli.common import AsJson, check_outputs, pairs, print_json
 from unsatz_jax.cli.enso_options import span_of_years
 from unsatz_jax.errors import DataError
 lazy from unsatz_jax.data.tables import write_csv
+lazy from unsatz_jax.enso import download
 lazy from unsatz_jax.enso.gate import GateResult, check_indices
 lazy from unsatz_jax.enso.indices import PAPER_BASE, build_indices, netcdf_files
 
@@ -20,9 +21,7 @@ def fetch(
     as_json: AsJson = False,
 ) -> None:
     """Download the paper's observations, and check their hashes."""
-    from unsatz_jax.enso.download import fetch
-
-    result = fetch(out, url=url)
+    result = download.fetch(out, url=url)
     if as_json:
         print_json(result.to_dict())
     else:

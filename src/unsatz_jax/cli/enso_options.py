@@ -27,6 +27,5 @@ def span_of_years(text: str | None, option: str) -> tuple[int, int] | None:
 def check_enso_outputs(
     outputs: list[Path | None], inputs: list[str | Path | None], obs: str | None, plot: Path | None = None
 ) -> None:
-
     observed = [Path(obs, name) for name in CSV_FILES] if obs else []
     check_outputs(outputs, [*map(Path, filter(None, inputs)), *observed], plot)

@@ -25,6 +25,7 @@ from unsatz_jax.cli.common import (
     use_compilation_cache,
 )
 from unsatz_jax.cli.display import say
+lazy from unsatz_jax.analysis import fit as fitting
 lazy from unsatz_jax.report.figures import plot_fit
 
 
@@ -46,11 +47,9 @@ def fit(
     """Fit a program's parameters to a table."""
     check_outputs([], [program, data], plot)
     use_compilation_cache()
-    from unsatz_jax.analysis.fit import fit, fit_each
-
     options: dict[str, Any] = {"starts": starts, "seed": seed, "time": time, "by": by, "weights": weights}
     options |= {"rename": pairs(rename, "--map"), "scale": scale.value, "dt": dt}
-    results = fit_each(program, data, each, **options) if each else {"": fit(program, data, **options)}
+    results = fitting.fit_each(program, data, each, **options) if each else {"": fitting.fit(program, data, **options)}
     if not as_json:
         say("\n\n".join(f"{each} {label}\n{result}" if each else str(result) for label, result in results.items()))
     else:

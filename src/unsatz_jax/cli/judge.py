@@ -11,6 +11,7 @@ from unsatz_jax.cli import llm_options as llm
 from unsatz_jax.cli.common import AsJson, print_json, use_compilation_cache
 from unsatz_jax.cli.display import print_blocks, printable, progress_bar
 from unsatz_jax.data.llm import Access
+lazy from unsatz_jax.episodes import judging
 lazy from unsatz_jax.episodes.judging import Judged
 
 _MOST_LISTED = 20
@@ -42,10 +43,8 @@ def judge(
 
 
 def judged(sources: Sequence[Path], access: Access) -> Judged:
-    from unsatz_jax.episodes.judging import judge
-
     with progress_bar("Judging", least=2) as progress:
-        found = judge(sources, access, progress=progress)
+        found = judging.judge(sources, access, progress=progress)
     for path, problem in list(found.problems.items())[:_MOST_LISTED]:
         print(printable(f"{path} is not judged: {problem}"), file=sys.stderr)
     return found

@@ -17,11 +17,13 @@ from unsatz_jax.data.llm import Access, Usage
 from unsatz_jax.episodes.display import table
 from unsatz_jax.errors import DataError
 lazy from unsatz_jax.cli.terminal import play_at_terminal
+lazy from unsatz_jax.episodes import transcript
 lazy from unsatz_jax.episodes.metrics import summarise
 lazy from unsatz_jax.episodes.model_play import play_model
+lazy from unsatz_jax.episodes.players import load_player
 lazy from unsatz_jax.episodes.result import Result
 lazy from unsatz_jax.episodes.run import new_folder, open_run
-lazy from unsatz_jax.episodes.server import build_server
+lazy from unsatz_jax.episodes.run import play as play_worlds
 lazy from unsatz_jax.episodes.terms import Terms
 
 _MOST_LISTED = 20
@@ -38,7 +40,6 @@ Repeats = Annotated[int, typer.Option(metavar="N", help="Episodes in each world.
 
 
 def _folder(out: Path | None) -> Path:
-
     if out is None:
         print(f"To resume, pass --out {(out := new_folder())}", file=sys.stderr)
     return out
@@ -93,15 +94,12 @@ def play(
 
 
 def _play_script(worlds: list[str], player: str, seconds: float, out: Path | None, **options: Any) -> list[Result]:
-    from unsatz_jax.episodes import players, run
-
-    script = players.load_player(player, seconds)
+    script = load_player(player, seconds)
     with progress_bar("Playing", least=16) as progress:
-        return run.play(worlds, script, _folder(out), name=Path(player).name, progress=progress, **options)
+        return play_worlds(worlds, script, _folder(out), name=Path(player).name, progress=progress, **options)
 
 
 def _play_person(worlds: list[str], out: Path | None, terms: Terms, repeats: int, seed: int | None) -> list[Result]:
-
     with open_run(worlds, _folder(out), terms, player="person", repeats=repeats, seed=seed, both=False) as run:
         if not all(play_at_terminal(episode) for _, episode in run.unfinished()):
             print(f"Saved. The same command, with --out {run.folder}, goes on from here.")
@@ -112,7 +110,6 @@ def _play_person(worlds: list[str], out: Path | None, terms: Terms, repeats: int
 def _play_model(
     worlds: list[str], model: Access, judge: Access | None, out: Path | None, as_json: bool, **options: Any
 ) -> None:
-
     with redirect_stdout(sys.stderr):
         model, judge, out = model.ready(), judge and judge.ready(), _folder(out)
         with progress_bar("Playing", least=2) as progress:
@@ -143,6 +140,7 @@ def serve(
 ) -> None:
     """Serve episodes to an agent, as an MCP server on standard input and output."""
     use_compilation_cache(gpu=False)
+    from unsatz_jax.episodes.server import build_server  # at once, so that a missing extra leaves no run behind
 
     terms = Terms.of(rules=rules, setting=setting, protocol=protocol, budget=budget, noise=noise)
     with open_run(worlds, _folder(out), terms, player="mcp", repeats=repeats, seed=seed, both=False) as run:
@@ -155,9 +153,7 @@ def replay(
 ) -> None:
     """Score transcripts again from their actions, and check them against the recorded scores."""
     use_compilation_cache(gpu=False)
-    from unsatz_jax.episodes.transcript import replay
-
-    replays = replay(sources)
+    replays = transcript.replay(sources)
     _report([found.result for found in replays], as_json)
     for found in (found for found in replays if found.difference):
         print(printable(f"{found.path} differs from its record: {found.difference}"), file=sys.stderr)
@@ -166,7 +162,6 @@ def replay(
 
 
 def _report(results: Sequence[Result], as_json: bool, episodes: Sequence[dict[str, Any]] = ()) -> None:
-
     summaries = summarise(results)
     if as_json:
         episodes = episodes or [result.to_dict() for result in results]

@@ -29,7 +29,6 @@ def journal_for(out: Path | None, *subject: object) -> Iterator[Journal | None]:
 
 
 def _in_cache(subject: object) -> Journal | None:
-
     journal = Journal(user_cache_path("unsatz") / "progress" / key_for(Path.cwd(), subject)[:32])
     try:
         journal.open()

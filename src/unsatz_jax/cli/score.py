@@ -28,6 +28,7 @@ from unsatz_jax.cli.common import (
     use_compilation_cache,
 )
 from unsatz_jax.cli.display import printable, progress_bar, say
+lazy from unsatz_jax.analysis import score as scoring
 lazy from unsatz_jax.analysis.ranking import cell_text, comparison
 lazy from unsatz_jax.report.figures import plot_fit
 
@@ -58,13 +59,11 @@ def score(
     """Fit many programs to one table, and rank them by BIC."""
     check_outputs([out], [programs, data, test], plot)
     use_compilation_cache(gpu=cluster is None)
-    from unsatz_jax.analysis.score import refit, score
-
     options: dict[str, Any] = {"time": time, "by": by, "weights": weights, "scale": scale.value}
     options |= {"rename": pairs(rename, "--map"), "log": listed(log)}
     try:
         with progress_bar("Fitting") as progress:
-            ranking = score(
+            ranking = scoring.score(
                 programs, data, targets=listed(targets), test=test, starts=starts, seed=seed, out=out,
                 cluster=cluster, progress=progress, **options,
             )  # fmt: skip
@@ -77,7 +76,7 @@ def score(
     else:
         _show(ranking, top)
     if plot and ranking["status"].iloc[0] == "ok":
-        plot_fit(refit(ranking, programs, data, **options), plot, title=f"rank 1: {ranking['id'].iloc[0]}")
+        plot_fit(scoring.refit(ranking, programs, data, **options), plot, title=f"rank 1: {ranking['id'].iloc[0]}")
 
 
 def _show(ranking: pd.DataFrame, top: int) -> None:

@@ -19,6 +19,7 @@ from unsatz_jax.cli.common import (
     pairs,
     use_compilation_cache,
 )
+lazy from unsatz_jax.analysis import simulate as simulation
 lazy from unsatz_jax.data.tables import write_csv
 
 
@@ -41,9 +42,7 @@ def simulate(
     check_outputs([out], [program, at])
     params = named_numbers(values, "--set")
     use_compilation_cache(gpu=False)
-    from unsatz_jax.analysis.simulate import simulate
-
-    table = simulate(
+    table = simulation.simulate(
         program, at, until=until, every=every, params=params, paths=paths, dt=dt, seed=seed, rtol=rtol,
         time=time, by=by, rename=pairs(rename, "--map"),
     )  # fmt: skip

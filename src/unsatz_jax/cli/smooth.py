@@ -19,6 +19,7 @@ from unsatz_jax.cli.common import (
     use_compilation_cache,
 )
 from unsatz_jax.cli.display import say
+lazy from unsatz_jax.analysis import smooth as smoothing
 lazy from unsatz_jax.data.tables import write_csv
 
 
@@ -46,9 +47,7 @@ def smooth(
     """Estimate an SDE's states, hidden ones too, from noisy measurements."""
     check_outputs([out], [program, data])
     use_compilation_cache(gpu=False)
-    from unsatz_jax.analysis.smooth import smooth
-
-    table = smooth(
+    table = smoothing.smooth(
         program, data, sd=named_numbers(sd, "--sd"), spread=named_numbers(spread, "--spread"),
         params=named_numbers(values, "--set"), members=members, lag=lag, dt=dt, seed=seed, time=time, by=by,
         rename=pairs(rename, "--map"),

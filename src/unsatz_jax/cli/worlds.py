@@ -12,6 +12,7 @@ from unsatz_jax.cli.display import print_blocks, print_table, progress_bar, say
 lazy from unsatz_jax.engine.cores import core_count
 lazy from unsatz_jax.worlds.card_summary import public_blocks
 lazy from unsatz_jax.worlds.catalog import card_text, choices, one_choice
+lazy from unsatz_jax.worlds.catalog import check as check_cards
 lazy from unsatz_jax.worlds.generated_folder import generate_into
 
 app = typer.Typer(help="List, check, generate and curate the discovery game's worlds.", no_args_is_help=True)
@@ -36,9 +37,7 @@ def list_(worlds: Worlds = None, as_json: AsJson = False) -> None:
 def check(worlds: Worlds = None, as_json: AsJson = False) -> None:
     """Check cards: schema, units, finiteness, separation of the twins, and leaks into the public text."""
     use_compilation_cache(gpu=False)
-    from unsatz_jax.worlds.catalog import check
-
-    checks = check(worlds or "all")
+    checks = check_cards(worlds or "all")
     if as_json:
         print_json([{"card": found.card, "status": found.status, "problems": found.problems} for found in checks])
     for found in () if as_json else checks:

@@ -153,7 +153,6 @@ class Access:
 
 
 def _evaluated(task: Task, **options: Any) -> list[EvalLog]:
-
     looping = False
     with suppress(RuntimeError):
         looping = asyncio.get_running_loop().is_running()

@@ -98,7 +98,6 @@ class Filter:
         return replace(self.program, definitions=tuple(definitions), jumps=())
 
     def _model(self, theta: Array) -> Model:
-
         return Model({p.name: value for p, value in zip(self.program.params, theta, strict=True)}, self._extended)
 
     def _inputs(self, feeds: Array) -> dict[str, Array]:

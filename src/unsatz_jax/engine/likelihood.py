@@ -73,6 +73,12 @@ class Likelihood:
         spans = np.diff(self.series.times, prepend=self.series.times[:, :1])
         return steps_between(spans, self.step) * (spans > 0)
 
+    @cached_property
+    def _last_seen(self) -> Integers:
+        seen = ~np.isnan(self.series.observed[:, : self.knots]).all(axis=2)
+        last: Integers = (seen * np.arange(seen.shape[1])).max(axis=1)
+        return last
+
     def unknowns(self, stretches: Integers) -> Integers:
         shared = np.arange(len(self.kalman.program.params))
         return np.tile(shared, (len(stretches), 1)) if self.unknown_of is None else self.unknown_of[stretches]
@@ -110,9 +116,8 @@ class Likelihood:
         count, stride = self.knots or self.series.times.shape[1], _PART - _LEAD_IN
         if count <= _PART:
             return self._side_by_side(theta, stretches, 0 * stretches, count)
-        seen = ~np.isnan(self.series.observed[:, :count]).all(axis=2)
-        last_seen = (seen * np.arange(count)).max(axis=1)[stretches]
-        owner, number = np.nonzero(np.arange(0, count, stride) <= (last_seen[:, None] - _LEAD_IN).clip(min=0))
+        last_seen = self._last_seen[stretches, None]
+        owner, number = np.nonzero(np.arange(0, count, stride) <= (last_seen - _LEAD_IN).clip(min=0))
         parts = self._side_by_side(theta[owner], stretches[owner], number * stride, _PART)
 
         part, knot = np.argwhere((number[:, None] == 0) | (np.arange(_PART) >= _LEAD_IN)).T

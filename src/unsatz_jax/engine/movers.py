@@ -44,12 +44,12 @@ def _linear(constant: Any, terms: Sequence[tuple[Any, Array]]) -> Any:
     return reduce(jnp.add, parts) if parts else 0.0
 
 
-def _result(operator: str, k: Sequence[Any], r: Sequence[Array], noise: Callable[[], Array]) -> Array:
+def _result(operator: str, k: Sequence[Any], r: Sequence[Array], draws: Draws, noise_row: Any) -> Array:
     """A line's result, as `Line` defines it."""
     if operator == "sum":
         result = _linear(k[0], list(zip(k[1:], r, strict=False)))
     elif operator == "kick":
-        result = r[0] + _linear(k[1], [(k[0], r[1])]) * noise()
+        result = r[0] + _linear(k[1], [(k[0], r[1])]) * draws(noise_row)
         result = result if _is(k[2], -math.inf) else jnp.where(result < k[2], k[2], result)
         result = result if _is(k[3], math.inf) else jnp.where(result > k[3], k[3], result)
     elif operator in ("maximum", "minimum") and _is(k[2], 0):
@@ -95,7 +95,7 @@ class Unrolled:
         for line, end in zip(lines, [*(line.first for line in lines[1:]), len(plain)], strict=True):
             k = [numbers[slot] if plain[slot] is None else plain[slot] for slot in range(line.first, end)]
             sources = [registers[i] for i in line.sources]
-            registers[line.destination] = _result(line.operator, k, sources, partial(noise.__getitem__, line.row))
+            registers[line.destination] = _result(line.operator, k, sources, noise.__getitem__, line.row)
         return tuple(registers[i] for i in range(len(work)))
 
     def repeat(self, first: Array, end: Array, step: Callable[[Array, Any], Any], work: Any) -> Any:
@@ -154,7 +154,7 @@ class Interpreted:
             words = jnp.unstack(line)
             k = lax.dynamic_slice(table, (phase, words[2]), (1, _MOST_SLOTS), allow_negative_indices=False)
             sources = [row(registers, word) for word in words[4 : 4 + arity]]
-            return _result(operator, jnp.unstack(k.ravel()), sources, partial(draws, words[3]))
+            return _result(operator, jnp.unstack(k.ravel()), sources, draws, words[3])
 
         def execute(position: Array, registers: Array) -> Array:
             line = row(self.code, position)

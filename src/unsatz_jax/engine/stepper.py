@@ -55,7 +55,6 @@ def method(name: str) -> Method:
 
 
 def _read_from_diffrax(name: str) -> Method:
-
     solver = getattr(diffrax, name)
     tableau = solver.tableau.tableaus[1] if name == "KenCarp4" else solver.tableau
     stages = tableau.num_stages

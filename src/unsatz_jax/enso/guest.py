@@ -27,7 +27,6 @@ class Fault(Exception):
 
 
 def _stepped(model: Any, state: Any, t: float, rng: Any) -> Any:
-
     result = np.asarray(model.step(state.copy(), 0.1, t, rng))
     if result.shape != state.shape or result.dtype.kind not in "fiu":
         found = f"the shape {result.shape}" if result.dtype.kind in "fiu" else f"values of the type {result.dtype}"
@@ -38,7 +37,6 @@ def _stepped(model: Any, state: Any, t: float, rng: Any) -> Any:
 
 
 def _serve(folder: Path, requests: Any, reply: Any) -> None:
-
     try:
         params = json.loads((folder / "params.json").read_bytes())
     except ValueError as error:

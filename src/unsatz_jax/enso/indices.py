@@ -136,14 +136,15 @@ def _read_steps(
 
 def _monthly(steps: Steps) -> tuple[pd.Series[float], list[str]]:
     """The mean of each month that has all its steps, whether those are months, days or hours; and notes."""
-    spans = {path: rows[np.lexsort((rows[:, 1], rows[:, 0]))[[0, -1]], :2].tolist() for path, rows in steps.items()}
-    for earlier, later in pairwise(sorted(spans, key=spans.__getitem__)):
+    steps = {path: rows[np.lexsort((rows[:, 1], rows[:, 0]))] for path, rows in steps.items()}
+    spans = {path: rows[[0, -1], :2].tolist() for path, rows in steps.items()}
+    in_order = sorted(spans, key=spans.__getitem__)
+    for earlier, later in pairwise(in_order):
         if spans[later][0] <= spans[earlier][1]:
             raise DataError(
                 f"{earlier} and {later} overlap from {month_label(int(spans[later][0][0]))}. Leave one out."
             )
-    rows = np.concatenate(list(steps.values()))
-    month, day, length, value = rows[np.lexsort((rows[:, 1], rows[:, 0]))].T
+    month, day, length, value = np.concatenate([steps[path] for path in in_order]).T
     months, firsts = np.unique(month.astype(int), return_index=True)
     within = np.diff(month) == 0
     spacing, needed = np.diff(day)[within], 1
@@ -161,7 +162,7 @@ def _monthly(steps: Steps) -> tuple[pd.Series[float], list[str]]:
     notes = [f"days are missing in {month_ranges(partial)}, so it has no value there"] if len(partial) else []
     if series.empty:
         raise NotCovered(next(iter(notes), "its box holds no values"))
-    if len(rows) == 1:
+    if len(month) == 1:
         notes.append("the only time step is taken for a monthly mean")
     if absent := set(range(months[0], months[-1] + 1)) - set(months[counts > 0].tolist()):
         notes.append(f"there is no value in {month_ranges(absent)}")

@@ -42,7 +42,6 @@ def is_time(axis: xr.DataArray) -> bool:
 
 
 def read_times(dataset: xr.Dataset, name: str) -> Times:
-
     axis = dataset[name]
     values, units = np.atleast_1d(axis.to_numpy()).astype(float), axis.attrs["units"]
     if not len(values) or not np.isfinite(values).all():

@@ -92,7 +92,6 @@ class Plume:
         return f"<Plume of {self.model}: {len(self.values)} months from {self.start_month}>"
 
     def _repr_html_(self) -> str:
-
         return as_html(plume_blocks(self))
 
 

@@ -124,7 +124,6 @@ class Grade:
         return f"<Grade of {self.model} on {self.observations.label}: {outcome}>"
 
     def _repr_html_(self) -> str:
-
         return as_html(grade_blocks(standings([self])))
 
 

@@ -114,7 +114,6 @@ class Simplification:
         return f"<Simplification of {self.model}: {found or 'nothing passes the screen'}>"
 
     def _repr_html_(self) -> str:
-
         return as_html(simplification_blocks(self))
 
 

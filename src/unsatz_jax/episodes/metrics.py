@@ -24,7 +24,6 @@ class Mean:
 
     @staticmethod
     def around(value: float, stderr: float, count: float, bounds: tuple[float, float] = (0, 1)) -> Mean:
-
         if count < 2:
             return Mean(value)
         half = float(stdtrit(count - 1, 0.975)) * stderr

@@ -62,7 +62,6 @@ class Result(Row):
         )  # fmt: skip
 
     def compared(self, answer: Program, world: World) -> Result:
-
         family = world.family
         laws = (law if family.kind == "sde" else law.without_noise() for law in (answer, world.law))
         tolerance = max(_LEAST_FORM_TOLERANCE, world.card.hidden.relative_tolerance)

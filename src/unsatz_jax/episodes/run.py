@@ -53,7 +53,6 @@ class Run:
 
 
 def new_folder() -> Path:
-
     return user_data_path("unsatz") / "runs" / f"{time.strftime('%Y-%m-%d-%H%M%S')}-{secrets.token_hex(3)}"
 
 

@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-lazy from mcp.server.mcpserver import MCPServer
-
 from unsatz_jax.data.files import needing
 from unsatz_jax.episodes.episode import Episode
 from unsatz_jax.episodes.run import Run
 from unsatz_jax.errors import UnsatzError
+
+with needing("agents", "serve"):
+    from mcp.server.mcpserver import MCPServer
+    from mcp.server.mcpserver.exceptions import ToolError
 
 _INSTRUCTIONS = (
     "Find a hidden scientific law. Call read_card first, then experiment, try drafts with fit_draft, and submit once. "
@@ -19,10 +21,6 @@ _INSTRUCTIONS = (
 
 
 def build_server(run: Run) -> MCPServer[Any]:
-    with needing("agents", "serve"):
-        from mcp.server.mcpserver import MCPServer
-        from mcp.server.mcpserver.exceptions import ToolError
-
     server: MCPServer[Any] = MCPServer("unsatz", instructions=_INSTRUCTIONS, log_level="WARNING")
     waiting = [episode for _, episode in run.unfinished()][::-1]
     lock = threading.Lock()  # the SDK runs each call in a thread

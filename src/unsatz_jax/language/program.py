@@ -155,11 +155,9 @@ class Program:
         return program_to_sympy(self)
 
     def to_latex(self) -> str:
-
         return program_to_latex(self)
 
     def __str__(self) -> str:
-
         return program_to_text(self)
 
     def __repr__(self) -> str:

@@ -2,6 +2,4 @@
 
 lazy from unsatz_jax.report.runs import RunReport, report_runs
 
-__all__ = [
-    "RunReport", "report_runs",
-]  # fmt: skip
+__all__ = ["RunReport", "report_runs"]

@@ -72,7 +72,6 @@ class Budget:
         return f"<Budget of {self.world}: {self.verdict}, {self.budget or 'none'}>"
 
     def _repr_html_(self) -> str:
-
         return as_html(budget_blocks(self))
 
 
@@ -141,7 +140,6 @@ def _decoded(saved: list[Any]) -> Budget:
 
 
 def _measure_all(jobs: Sequence[_Job], settings: Settings, cluster: Any) -> Iterator[tuple[_Job, Budget]]:
-
     with connected(cluster) as client:
         if client is None:
             yield from share_out(partial(_measure, settings), jobs, available_workers())
@@ -150,12 +148,10 @@ def _measure_all(jobs: Sequence[_Job], settings: Settings, cluster: Any) -> Iter
 
 
 def _on_cluster(job: _Job, settings: Settings) -> Budget:
-
     return on_idle_worker(partial(_measure, settings), job)
 
 
 def _measure(settings: Settings, job: _Job, worker: Worker) -> Budget:
-
     world, ladder = World(family_from_json(job[0]), job[1]), settings.ladder
     outcomes = (stochastic_curves if world.family.kind == "sde" else curves).measure_outcomes(world, settings, worker)
     passes, first = outcomes.passes.sum(axis=1).tolist(), outcomes.first.sum(axis=1).tolist()

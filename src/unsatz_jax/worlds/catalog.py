@@ -39,7 +39,6 @@ def read_card(path: PathLike) -> Card:
 
 
 def card_text(card: Card) -> str:
-
     fields = {"format": card.format} | card.model_dump(exclude_defaults=True)
     return tomli_w.dumps(fields, multiline_strings=True)
 

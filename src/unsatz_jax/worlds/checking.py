@@ -70,7 +70,6 @@ def with_units(card: Card, program: Program) -> Program:
 
 
 def unit_problems(world: World) -> Iterator[str]:
-
     law = with_units(world.card, world.law)
     try:
         parse(text := str(law))

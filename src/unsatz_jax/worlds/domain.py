@@ -62,7 +62,6 @@ class Domain:
         return np.column_stack(list(map(_at, self.controls, shares.T, strict=True)))
 
     def _halton(self, count: int) -> Floats:
-
         return self._points(Halton(len(self.controls), scramble=False).random(count))
 
     def _farthest(self, candidates: Floats, chosen: Floats, count: int) -> list[int]:

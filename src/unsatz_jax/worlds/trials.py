@@ -113,7 +113,6 @@ def ensemble_values(
 
 
 def _rows(program: Program, tests: Sequence[Trials]) -> Rows:
-
     run = np.concatenate([test.run + i * (test.run[-1] + 1) for i, test in enumerate(tests)])
     names, nothing = ["t", *(variable.name for variable in program.inputs)], np.empty((len(run), 0))
     columns = np.hstack([[test.inputs[name] for name in names] for test in tests])

@@ -31,7 +31,6 @@ class Gpu(ABC):
 
     @staticmethod
     def assemble(module: str) -> str:
-
         return to_ptx(module)
 
     def launch(self, one: Callable[..., Any], design: Any, shared: Any, items: Any, count: int, *large: Any) -> Any:
@@ -52,7 +51,6 @@ def _compiled(
     assemble: Callable[[str], str], one: Callable[..., Any], design: Any, tree: Any, kinds: Sequence[Kind],
     batched: Sequence[bool],
 ) -> tuple[Code, Any]:  # fmt: skip
-
     arguments = jax.tree.unflatten(tree, [jax.ShapeDtypeStruct(*kind) for kind in kinds])  # type: ignore[no-untyped-call]
     jaxpr, results = jax.make_jaxpr(partial(one, design), return_shape=True)(*arguments)
     module, threads, workspace = translate(jaxpr, batched)

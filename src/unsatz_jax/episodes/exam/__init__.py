@@ -5,6 +5,4 @@ lazy from unsatz_jax.episodes.exam.record import Exam, read_exam
 lazy from unsatz_jax.episodes.exam.run import sit_exam
 lazy from unsatz_jax.episodes.exam.setup import Minutes, Setup
 
-__all__ = [
-    "Exam", "Minutes", "Setup", "grade_exam", "read_exam", "sit_exam",
-]  # fmt: skip
+__all__ = ["Exam", "Minutes", "Setup", "grade_exam", "read_exam", "sit_exam"]

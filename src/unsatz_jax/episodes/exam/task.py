@@ -29,7 +29,6 @@ def exam_task(
     @solver
     def candidate() -> Solver:
         async def solve(state: TaskState, generate: Generate) -> TaskState:
-
             folder = Folder(place(state))
             with folder.held():
                 exam = await run_sync(folder.open, player or str(state.model), setup)
@@ -46,7 +45,6 @@ def exam_task(
     @scorer(metrics={name: [mean()] for name in (*PARTS, "best")})
     def final_checkpoint() -> Scorer:
         async def score(state: TaskState, target: Target) -> Score:
-
             exam = await run_sync(partial(grade_exam, place(state), seeds=seeds))
             if not exam.over:
                 return Score.unscored(explanation="The exam is unfinished. Run it again to go on.")

@@ -54,7 +54,6 @@ def _in_folder(folder: Path) -> Iterator[tuple[str, IO[bytes]]]:
 
 
 def _pdf_text(content: bytes) -> str:
-
     logging.getLogger("pypdf").setLevel(logging.ERROR)
     if len(pages := PdfReader(io.BytesIO(content)).pages) > MAX_PAGES:
         raise DataError(f"a PDF has at most {MAX_PAGES} pages")
