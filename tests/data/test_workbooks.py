@@ -1,3 +1,5 @@
+from zipfile import ZipFile
+
 import numpy as np
 import openpyxl
 import pytest
@@ -41,3 +43,17 @@ def test_the_one_visible_sheet_with_a_table_is_read(tmp_path, sheets):
 def test_what_is_ambiguous_or_wrong_is_named(tmp_path, sheets, cause):
     with pytest.raises(DataError, match=cause):
         read(tmp_path, **sheets)
+
+
+def test_a_formula_that_was_never_computed_is_named_where_its_column_is_used(tmp_path):
+    with pytest.raises(DataError, match="a formula with no saved value"):
+        read(tmp_path, Data=[["t", "x"], [0, 1], [1, "=B2/2"], [2, 0.25]])
+    assert read(tmp_path, Data=[["t", "x", "twice"], [0, 1, "=2*B2"], [1, 3, "=2*B3"]]).tolist() == [1, 3]
+
+
+def test_a_formula_that_gave_empty_text_is_a_gap(tmp_path):
+    read(tmp_path, Data=[["t", "x", "y"], [0, 1, 1], [1, 2, '=""'], [2, 3, 3]])
+    with ZipFile(tmp_path / "book.xlsx") as book, ZipFile(tmp_path / "computed.xlsx", "w") as computed:
+        for name in book.namelist():
+            computed.writestr(name, book.read(name).replace(b'<c r="C3">', b'<c r="C3" t="str">'))
+    np.testing.assert_array_equal(numbers(load_table(tmp_path / "computed.xlsx"), "y"), [1, np.nan, 3])

@@ -2,12 +2,16 @@
 
 from collections.abc import Iterable
 from contextlib import closing
+from functools import partial
+from typing import Any
 
 import pandas as pd
 
 from unsatz_jax.data.files import PathLike, decoding, naming
 from unsatz_jax.data.layout import DATE, NUMBER, Record, table_from_records
 from unsatz_jax.errors import DataError
+
+_UNCOMPUTED = "a formula with no saved value"
 
 
 def table_from_workbook(path: PathLike) -> pd.DataFrame:
@@ -27,16 +31,34 @@ def table_from_workbook(path: PathLike) -> pd.DataFrame:
 
 
 def _visible_sheets(path: PathLike) -> dict[str, list[Record]]:
-    """pandas would read an error such as #DIV/0! as an empty cell."""
+    """pandas would read an error such as #DIV/0!, or a formula that was never computed, as an empty cell."""
     sheets = {}
     with decoding(path, "tables"):
-        import openpyxl  # type: ignore[import-untyped]
-
-        with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
-            for sheet in (sheet for sheet in book.worksheets if sheet.sheet_state == "visible"):
-                sheet.reset_dimensions()  # some programs store a wrong size
-                sheets[sheet.title] = _records(sheet.values)
+        saved = _cells(path, data_only=True)
+        # A formula that gave empty text has another type. Only a second reading tells the rest from blanks.
+        blanks = any(_is_blank(cell) for rows in saved.values() for row in rows for cell in row)
+        typed = _cells(path, data_only=False) if blanks else saved
+        for name, rows in saved.items():
+            sheets[name] = _records(map(partial(map, _value), rows, typed[name], strict=True))
     return sheets
+
+
+def _cells(path: PathLike, data_only: bool) -> dict[str, list[Any]]:
+    import openpyxl  # type: ignore[import-untyped]
+
+    with closing(openpyxl.load_workbook(path, read_only=True, data_only=data_only)) as book:
+        visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+        for sheet in visible:
+            sheet.reset_dimensions()  # some programs store a wrong size
+        return {sheet.title: list(sheet.rows) for sheet in visible}
+
+
+def _is_blank(cell: Any) -> bool:
+    return cell.value is None and cell.data_type == "n"
+
+
+def _value(saved: Any, typed: Any) -> object:
+    return _UNCOMPUTED if _is_blank(saved) and typed.data_type == "f" else saved.value
 
 
 def _records(rows: Iterable[Iterable[object]]) -> list[Record]:
