@@ -107,6 +107,13 @@ def test_a_killed_run_resumes_without_asking_for_an_action_twice(typed):
     assert err.split()[1::2] == list("230123")
 
 
+def test_serve_without_its_extra_gives_the_install_command_and_begins_no_run(unsatz, monkeypatch):
+    monkeypatch.delitem(sys.modules, "unsatz_jax.episodes.server", raising=False)
+    monkeypatch.setitem(sys.modules, "mcp.server.mcpserver", None)
+    code, _, err = unsatz("serve pendulum --out run")
+    assert code == 2 and 'pip install "unsatz-jax[agents]"' in err and not Path("run").exists()
+
+
 def test_generating_in_processes_gives_the_same_cards(unsatz, monkeypatch):
     for folder, cores in (("one", 1), ("two", 2)):
         monkeypatch.setattr("unsatz_jax.cli.worlds.core_count", lambda cores=cores: cores)

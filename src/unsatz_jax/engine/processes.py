@@ -8,9 +8,11 @@ import os
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
+from itertools import batched, chain
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
@@ -21,6 +23,8 @@ from unsatz_jax.engine.gpu.launcher import Code, Gpu
 from unsatz_jax.engine.shelf import cache_folder
 from unsatz_jax.engine.workers import Worker, lone_worker
 from unsatz_jax.errors import UnsatzError
+
+_AT_ONCE = 5  # few, since an interruption waits for those that have been handed out
 
 
 class _Launch(NamedTuple):
@@ -122,3 +126,18 @@ class _Pool:
 
 processes = _Pool()
 atexit.register(processes.close)
+
+
+def map_in_processes[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item], count: int
+) -> Iterator[Result]:
+    run = partial(processes.run, partial(_each, function), worker=lone_worker())
+    pool = ThreadPoolExecutor(count)
+    try:
+        yield from chain.from_iterable(pool.map(run, batched(items, _AT_ONCE, strict=False), buffersize=4 * count))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _each[Item, Result](function: Callable[[Item], Result], items: Sequence[Item], _: Worker) -> list[Result]:
+    return list(map(function, items))

@@ -44,7 +44,7 @@ def engine_settings() -> Iterator[None]:
 def compiled[Result](function: Callable[..., Result], statics: int) -> Kernel[Result]:
     """`jit` for a function that runs tapes only inside `as_one_kernel`.
 
-    Outside such a kernel, these options make jax 0.10 compute atan wrongly.
+    Outside such a kernel, these options have made XLA compute atan wrongly.
     """
     return Kernel(function, statics, KERNEL_OPTIONS)
 

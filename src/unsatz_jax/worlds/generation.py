@@ -11,6 +11,7 @@ import numpy as np
 
 from unsatz_jax.analysis.options import check_whole, private_seed
 from unsatz_jax.engine.graph import Graph
+from unsatz_jax.engine.processes import map_in_processes
 from unsatz_jax.errors import DataError, UnsatzError
 from unsatz_jax.language.expression import Expression
 from unsatz_jax.language.program import Program
@@ -21,7 +22,6 @@ from unsatz_jax.worlds.family import Family, World, family_from_json
 from unsatz_jax.worlds.hidden_test import HiddenTest, euler_step, readout_names
 from unsatz_jax.worlds.mutation import apply_mutation
 from unsatz_jax.worlds.mutator import Mutator, Unsuitable
-from unsatz_jax.worlds.processes import map_in_processes
 from unsatz_jax.worlds.trials import Floats, run_values
 
 MAX_COUNT = 1_000_000
@@ -117,7 +117,6 @@ def generate(count: int, bases: WorldsLike = "all", *, seed: int | None = None, 
     """New families, each with one of the bases' Original and a fresh Counterfactual.
 
     The same seed gives the same families, and a larger count adds to them. By default a private seed is drawn.
-    With several processes, a script needs the guard `if __name__ == "__main__"`.
     """
     return map(Family, fresh_cards(base_cards(count, bases), private_seed(seed), range(count), processes))
 
