@@ -36,9 +36,10 @@ def test_both_movers_take_the_euler_maruyama_step(float64, seed):
 
     scheme = lower_to_scheme(program)
     table = scheme.coefficients({"a": 0.7, "t": np.array([0.6]), STEP: 0.01})
-    unrolled, interpreted = Unrolled(scheme.structure), Interpreted.of(scheme.structure)
+    unrolled = [Unrolled(scheme.structure, stacked) for stacked in (False, True)]
+    interpreted = Interpreted.of(scheme.structure)
     for found in (
-        unrolled.read(unrolled.step(unrolled.load(y), jnp.array(table), 0, lambda row: noise[row]), 3),
+        *(each.read(each.step(each.load(y), jnp.array(table), 0, noise.__getitem__), 3) for each in unrolled),
         interpreted_step(interpreted, interpreted.padded(table), y, noise),
     ):
         assert np.array(found)[defined] == pytest.approx(expected[defined], rel=1e-9, abs=1e-11)

@@ -18,6 +18,7 @@ from unsatz_jax.engine.scheme import SUM_WIDTHS, Structure
 from unsatz_jax.engine.tape import round_up
 
 _COMMON = ("multiply", "divide", "maximum", "minimum", "abs", "sqrt", "exp", "tanh")
+_CHEAP = ("kick", "sum", "multiply", "divide", "maximum", "minimum", "abs")
 _LINEAR = ("add", "subtract", "negate", "multiply_add", "multiply_subtract")
 #: Each operator with its number of sources. The common ones come first, so a kernel can leave out the rest.
 _OPERATIONS = (
@@ -28,6 +29,7 @@ _OPERATIONS = (
 )
 _COMMON_OPERATIONS = 1 + len(SUM_WIDTHS) + len(_COMMON)
 _MOST_SLOTS, _SLOTS_PER_LINE = 1 + SUM_WIDTHS[-1], 4
+_MOST_STACKED = 8  # XLA fuses nothing into a longer concatenation
 
 #: A step's standard normals for every path, given the number of a noise row.
 Draws = Callable[[Any], Array]
@@ -71,41 +73,44 @@ def narrow_width(structure: Structure) -> int:
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Unrolled:
-    """Fast, but compiled for each structure. It works on a tuple of rows, since XLA vectorises each alone."""
+    """Fast, but compiled for each structure. It works on a tuple of rows, or if `stacked` on one array.
+
+    On a CPU, a stack is made in one operation that reads the noise where it lies. On a GPU, each of its elements would
+    compute every row.
+    """
 
     structure: Structure = field(metadata={"static": True})
+    stacked: bool = field(default=False, metadata={"static": True})
+
+    @staticmethod
+    def of(structure: Structure, *, on_gpu: bool) -> Unrolled:
+        return Unrolled(structure, not on_gpu and structure.kept <= _MOST_STACKED)
 
     def padded(self, table: Floats) -> Floats:
         return table
 
-    def load(self, y: Array) -> Any:
-        return tuple(y)
+    def load(self, y: Any) -> Any:
+        return jnp.asarray(y) if self.stacked else tuple(y)
 
     def reload(self, work: Any, y: Array) -> Any:
-        return tuple(y)
+        return self.load(y)
 
     def read(self, work: Any, count: int) -> Array:
-        return jnp.stack(work[:count])
+        return jnp.asarray(work[:count])
 
     def step(self, work: Any, table: Array, phase: Array, draws: Draws) -> Any:
         lines, plain, registers = self.structure.lines, self.structure.plain, dict(enumerate(work))
-        rows = sorted({line.row for line in lines if line.operator == "kick"})
-        numbers, normals = set_aside((row(table, phase), jnp.array(list(map(draws, rows)))))
-        noise = dict(zip(rows, normals, strict=True))
+        numbers = set_aside(row(table, phase))
+        if not self.stacked:
+            rows = sorted({line.row for line in lines if line.operator == "kick"})
+            draws = dict(zip(rows, set_aside(jnp.array(list(map(draws, rows)))), strict=True)).__getitem__
         for line, end in zip(lines, [*(line.first for line in lines[1:]), len(plain)], strict=True):
             k = [numbers[slot] if plain[slot] is None else plain[slot] for slot in range(line.first, end)]
             sources = [registers[i] for i in line.sources]
-            registers[line.destination] = _result(line.operator, k, sources, noise.__getitem__, line.row)
-        return tuple(registers[i] for i in range(len(work)))
-
-    def repeat(self, first: Array, end: Array, step: Callable[[Array, Any], Any], work: Any) -> Any:
-        """In pairs, since a lone step must copy the rows that it overwrites."""
-
-        def pair(i: Array, work: Any) -> Any:
-            n = first - (end - first) % 2 + 2 * i
-            return step(n + 1, lax.cond(n >= first, partial(step, n), lambda work: work, work))
-
-        return lax.fori_loop(jnp.int32(0), (end - first + 1) // 2, pair, work)
+            result = _result(line.operator, k, sources, draws, line.row)
+            # Each row of a stack would compute again what it shares with the others.
+            registers[line.destination] = set_aside(result) if self.stacked and line.operator not in _CHEAP else result
+        return self.load([registers[i] for i in range(len(work))])
 
 
 @jax.tree_util.register_dataclass
@@ -162,9 +167,6 @@ class Interpreted:
             return set_row(registers, line[1], lax.switch(line[0], branches, registers, line))
 
         return lax.fori_loop(jnp.int32(0), self.length, execute, work)
-
-    def repeat(self, first: Array, end: Array, step: Callable[[Array, Any], Any], work: Any) -> Any:
-        return lax.fori_loop(first, end, step, work)
 
 
 #: `load` turns states, [state, path], into what `step` works on, and `read` gives back the first of them.

@@ -98,7 +98,7 @@ def _stretch(_: None, plan: _Plan, item: tuple[Mover, Array, Array], noise: Arra
         return mover.step(work, table, row(plan.phase, n), draws_at(noise, row(plan.offset, n), plan.members, lanes))
 
     def leg(i: Array, carry: tuple[Any, Array, Array]) -> tuple[Any, Array, Array]:
-        work = mover.repeat(row(plan.first_step, i), row(plan.first_step, i + 1), step, carry[0])
+        work = lax.fori_loop(row(plan.first_step, i), row(plan.first_step, i + 1), step, carry[0])
         return when(i < plan.arrivals, partial(arrive, i), (work, *carry[1:]))
 
     start = mover.load(ensembles[-1]), ensembles[:-1], jnp.zeros((len(plan.values), 2, kept))

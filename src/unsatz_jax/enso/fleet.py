@@ -75,7 +75,7 @@ class Fleet:
     def _mover(self, clocked: bool) -> Mover:
         structures = [(family.clocked_scheme if clocked else family.scheme).structure for family in self._sets]
         if self.unrolled:
-            return Unrolled(structures[0])
+            return Unrolled.of(structures[0], on_gpu=bool(self.gpu))
         counts = [len(sets) for sets in self._sets.values()]
         mover: Mover = jax.tree.map(lambda *each: np.repeat(each, counts, axis=0), *map(Interpreted.of, structures))
         return mover
