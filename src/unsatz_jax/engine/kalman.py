@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from unsatz_jax.engine.runtime import as_one_kernel, compiled, row, set_row
+from unsatz_jax.engine.runtime import as_one_kernel, compiled, row, set_aside, set_row, total
 from unsatz_jax.engine.shelf import Kernel
 from unsatz_jax.language.expression import call
 from unsatz_jax.language.program import Definition, Observation, Program
@@ -53,7 +53,8 @@ class Evidence(NamedTuple):
 
 def _outer(a: Array, b: Array) -> Array:
     """a bᵀ in each lane, for [row, column, lane]."""
-    return (a[:, None] * b[None]).sum(axis=2)
+    a, b = set_aside((a, b))
+    return total(jnp.moveaxis(a[:, None] * b[None], 2, 0))
 
 
 def _root(covariance: Array) -> Array:
@@ -68,11 +69,12 @@ def _root(covariance: Array) -> Array:
 
 def _differences(values: Array) -> tuple[Array, Array, Array]:
     """The mean of a function, [..., point, lane], and its linear and quadratic parts along each direction."""
+    values = set_aside(values)
     centre = values[..., :1, :]
     # A point outside the function's domain says nothing about its slope.
     up, down = jnp.split(jnp.where(jnp.isnan(values[..., 1:, :]), centre, values[..., 1:, :]) - centre, 2, axis=-2)
     bend = (up + down) / (2 * _REACH**2)
-    return centre[..., 0, :] + bend.sum(axis=-2), (up - down) / (2 * _REACH), 2**0.5 * bend
+    return centre[..., 0, :] + total(jnp.moveaxis(bend, -2, 0)), (up - down) / (2 * _REACH), 2**0.5 * bend
 
 
 @dataclass(frozen=True)
@@ -115,7 +117,7 @@ class Filter:
 
     def _around(self, belief: Belief) -> tuple[Array, Array]:
         """The covariance's root, and points, [state, point, lane]: the mean, and a pair along each direction."""
-        root = _root(belief[1])
+        root = set_aside(_root(belief[1]))
         return root, belief[0][:, None] + _REACH * jnp.concatenate([0 * root[:, :1], root, -root], axis=1)
 
     def _moved(self, points: Array) -> Belief:
@@ -136,7 +138,7 @@ class Filter:
         return self._moved(jnp.stack(moved))
 
     def step(self, theta: Array, belief: Belief, t: Array, h: Array, feeds: Array) -> Belief:
-        model, points = self._model(theta), self._around(belief)[1]
+        model, points = self._model(theta), set_aside(self._around(belief)[1])
         at = t, self._clipped(points), self._inputs(feeds)
         mean, covariance = self._moved(points + h * model(*at))
         noise, slopes, _ = _differences(model.diffusion(*at))
@@ -194,7 +196,7 @@ def _filtered(kalman: Filter, theta: Array, lanes: Lanes) -> Evidence:
         return jax.vmap(along, out_axes=(None, 0))(directions, held[1])
 
     def leg(k: Array, carry: tuple[Any, Evidence]) -> tuple[Any, Evidence]:
-        held, total = carry
+        held, sums = carry
         t, end, feeds, pieces = (
             row(lanes.times, k - 1),
             row(lanes.times, k),
@@ -215,19 +217,19 @@ def _filtered(kalman: Filter, theta: Array, lanes: Lanes) -> Evidence:
         nll = (z**2 + log_variance + np.log(2 * np.pi) * ~jnp.isnan(observed)).sum(axis=0) / 2
         changes = jnp.where(counted, changes, 0.0)
         return (belief, slopes), Evidence(
-            total.nll + jnp.where(counted, nll, 0.0),
-            total.gradient + (changes * jnp.concatenate([z, (1 - z**2) / 2**0.5])).sum(axis=1),
-            total.information + _outer(changes, changes),
-            set_row(total.predicted, k, forecast),
-            jax.tree.map(partial(jnp.where, counted), total.beliefs, belief),
+            sums.nll + jnp.where(counted, nll, 0.0),
+            sums.gradient + (changes * jnp.concatenate([z, (1 - z**2) / 2**0.5])).sum(axis=1),
+            sums.information + _outer(changes, changes),
+            set_row(sums.predicted, k, forecast),
+            jax.tree.map(partial(jnp.where, counted), sums.beliefs, belief),
         )
 
     held = carried(lambda theta, _: kalman.start(theta, lanes), (None, None))
     predicted = jnp.zeros((len(lanes.times), 2, *lanes.observed.shape[1:]))
     empty = Evidence(jnp.zeros(width), 0 * theta, 0 * directions, predicted, held[0])
-    (last, _), total = lax.fori_loop(1, lanes.count, leg, (held, empty))
-    beliefs = [jnp.concatenate([mean[None], covariance]) for mean, covariance in (total.beliefs, last)]
-    found: Evidence = total._replace(beliefs=jnp.stack(beliefs))
+    (last, _), sums = lax.fori_loop(1, lanes.count, leg, (held, empty))
+    beliefs = [jnp.concatenate([mean[None], covariance]) for mean, covariance in (sums.beliefs, last)]
+    found: Evidence = sums._replace(beliefs=jnp.stack(beliefs))
     return found
 
 

@@ -115,12 +115,13 @@ def when[Result](condition: Array | bool, update: Callable[[Result], Result], va
     return updated
 
 
-def set_aside[Result](slices: Result) -> Result:
-    """Slices of large arrays, copied once rather than read by each operation that uses them.
+def set_aside[Result](values: Result) -> Result:
+    """Values that are computed once and stored, rather than fused into each operation that uses them.
 
-    XLA leaves a loop to its scheduler, whatever `as_one_kernel` says, if two independent operations in it touch 256 kB.
+    That matters most for slices of large arrays. XLA leaves a loop to its scheduler, whatever `as_one_kernel` says, if
+    two independent operations in it touch 256 kB.
     """
-    copies: Result = lax.optimization_barrier(slices)  # type: ignore[no-untyped-call]
+    copies: Result = lax.optimization_barrier(values)  # type: ignore[no-untyped-call]
     return copies
 
 
