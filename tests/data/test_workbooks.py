@@ -5,7 +5,7 @@ import openpyxl
 import pytest
 
 from unsatz_jax import DataError
-from unsatz_jax.data.tables import load_table, numbers
+from unsatz_jax.data.tables import labels, load_table, numbers
 
 DATA = [["Decay"], [], ["t", "x"], [0, 0.1], [1.5, "#N/A"], [3, -2e-3]]
 OTHER = [["t", "x"], [0, 7], [1, 8]]
@@ -45,10 +45,29 @@ def test_what_is_ambiguous_or_wrong_is_named(tmp_path, sheets, cause):
         read(tmp_path, **sheets)
 
 
-def test_a_formula_that_was_never_computed_is_named_where_its_column_is_used(tmp_path):
-    with pytest.raises(DataError, match="a formula with no saved value"):
-        read(tmp_path, Data=[["t", "x"], [0, 1], [1, "=B2/2"], [2, 0.25]])
-    assert read(tmp_path, Data=[["t", "x", "twice"], [0, 1, "=2*B2"], [1, 3, "=2*B3"]]).tolist() == [1, 3]
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ([[0, 1], [1, "=B2/2"], [2, "=B3/2"]], "line 3, column x: a formula has no saved value"),
+        ([["=0", "=1"], [1, 2], [2, 3]], "line 2, column x: a formula has no saved value"),
+        ([["=0", "=1"], ["=1", "=2"]], "no rows of data.*\n.*formulas with no saved value"),
+    ],
+)
+def test_a_formula_that_was_never_computed_is_named_where_its_column_is_used(tmp_path, rows, cause):
+    with pytest.raises(DataError, match=cause + ". Open the file"):
+        read(tmp_path, Data=[["t", "x"], *rows])
+
+
+def test_such_formulas_do_no_harm_elsewhere(tmp_path):
+    rows = [[None, "=NOW()"], ["t", "x", "twice"], [0, 1, "=2*B3", None, "=SUM(B:B)"], [1, 3], [None, None, "=2*B5"]]
+    assert read(tmp_path, Data=rows).tolist() == [1, 3]
+
+
+@pytest.mark.parametrize(("cell", "cause"), [("=C2", "no saved value"), ("#REF!", "line 3 has the error #REF!")])
+def test_a_formula_without_a_value_names_no_run(tmp_path, cell, cause):
+    read(tmp_path, Data=[["t", "x", "run"], [0, 1, "a"], [1, 2, cell]])
+    with pytest.raises(DataError, match=cause):
+        labels(load_table(tmp_path / "book.xlsx"), "run")
 
 
 def test_a_formula_that_gave_empty_text_is_a_gap(tmp_path):

@@ -10,11 +10,13 @@ import pandas as pd
 
 from unsatz_jax.data.files import PathLike, decoding, naming, read_text, replacing
 from unsatz_jax.data.layout import DATE, LINE, MISSING, NUMBER, Ambiguous, table_from_text
-from unsatz_jax.data.workbooks import table_from_workbook
+from unsatz_jax.data.workbooks import RECOMPUTE, UNCOMPUTED, table_from_workbook
 from unsatz_jax.engine.schedule import Floats
 from unsatz_jax.errors import DataError
 
 TableLike = pd.DataFrame | PathLike
+
+_SPREADSHEET_ERRORS = ("#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#SPILL!", "#VALUE!")
 
 
 def load_table(table: TableLike) -> pd.DataFrame:
@@ -51,6 +53,8 @@ def place(table: pd.DataFrame, position: int | np.integer) -> str:
 def column_of(table: pd.DataFrame, name: str) -> pd.Series[Any]:
     if table.columns.tolist().count(name) > 1:
         raise DataError(f"two columns are named {name}. Rename or remove one.")
+    if line := table.attrs.get(UNCOMPUTED, {}).get(name):
+        raise DataError(f"{LINE} {line}, column {name}: a formula has no saved value. {RECOMPUTE}")
     return table[name]
 
 
@@ -60,6 +64,8 @@ def labels(table: pd.DataFrame, name: str) -> list[str]:
     texts = [str(cell).strip() for cell in column]
     for position in np.flatnonzero(column.isna().to_numpy() | (np.array(texts) == ""))[:1]:
         raise DataError(f"{place(table, position)} has no {name}. Fill that column on every row.")
+    for position in np.flatnonzero(np.isin(texts, _SPREADSHEET_ERRORS))[:1]:
+        raise DataError(f"{place(table, position)} has the error {texts[position]} for its {name}. Correct that cell.")
     return texts
 
 

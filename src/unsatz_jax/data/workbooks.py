@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from contextlib import closing
-from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -11,12 +10,34 @@ from unsatz_jax.data.files import PathLike, decoding, naming
 from unsatz_jax.data.layout import DATE, NUMBER, Record, table_from_records
 from unsatz_jax.errors import DataError
 
-_UNCOMPUTED = "a formula with no saved value"
+#: The key in a table's `attrs` of each column's first line that has a formula with no saved value.
+UNCOMPUTED = "uncomputed"
+RECOMPUTE = "Open the file in a spreadsheet program, and save it."
 
 
 def table_from_workbook(path: PathLike) -> pd.DataFrame:
     """From the one visible sheet that holds a table. The others may be empty, or hold notes and settings."""
-    sheets = _visible_sheets(path)
+    with decoding(path, "tables"):
+        saved = _cells(path, data_only=True)
+        uncomputed = _uncomputed(path, saved)
+    # pandas would read an error such as #DIV/0! as an empty cell.
+    sheets = {name: _records([cell.value for cell in row] for row in rows) for name, rows in saved.items()}
+    try:
+        name = _data_sheet(path, sheets)
+        with naming(f"{path}, sheet {name!r}" if len(sheets) > 1 else path):
+            table = table_from_records(sheets[name])
+    except DataError as error:
+        if any(uncomputed.values()):
+            raise DataError(f"{error}\nThe cause may be its formulas with no saved value. {RECOMPUTE}") from None
+        raise
+    header = max(line for line, _ in sheets[name] if line < table.index.min()) if len(table) else 0
+    columns = table.columns.tolist()
+    if lines := {columns[i]: line for line, i in uncomputed[name][::-1] if line > header and i < len(columns)}:
+        table.attrs[UNCOMPUTED] = lines
+    return table
+
+
+def _data_sheet(path: PathLike, sheets: dict[str, list[Record]]) -> str:
     merits = {name: max(map(_merit, records)) for name, records in sheets.items() if records}
     if not merits:
         raise DataError(f"{path}: every visible sheet is empty")
@@ -26,21 +47,22 @@ def table_from_workbook(path: PathLike) -> pd.DataFrame:
             f"{path}: the sheets {', '.join(map(repr, [name, *others]))} each hold a table. "
             "Hide all but the one to read, or save that one as CSV."
         )
-    with naming(f"{path}, sheet {name!r}" if len(sheets) > 1 else path):
-        return table_from_records(sheets[name])
+    return name
 
 
-def _visible_sheets(path: PathLike) -> dict[str, list[Record]]:
-    """pandas would read an error such as #DIV/0!, or a formula that was never computed, as an empty cell."""
-    sheets = {}
-    with decoding(path, "tables"):
-        saved = _cells(path, data_only=True)
-        # A formula that gave empty text has another type. Only a second reading tells the rest from blanks.
-        blanks = any(_is_blank(cell) for rows in saved.values() for row in rows for cell in row)
-        typed = _cells(path, data_only=False) if blanks else saved
-        for name, rows in saved.items():
-            sheets[name] = _records(map(partial(map, _value), rows, typed[name], strict=True))
-    return sheets
+def _uncomputed(path: PathLike, saved: dict[str, list[Any]]) -> dict[str, list[tuple[int, int]]]:
+    """Each sheet's formulas with no saved value, by line and column. One that gave empty text has another type."""
+
+    def blank(rows: list[Any]) -> list[tuple[int, int]]:
+        cells = ((line, i, cell) for line, row in enumerate(rows, 1) for i, cell in enumerate(row))
+        return [(line, i) for line, i, cell in cells if cell.value is None and cell.data_type == "n"]
+
+    blanks = {name: blank(rows) for name, rows in saved.items()}
+    typed = _cells(path, data_only=False) if any(blanks.values()) else {}
+    return {
+        name: [(line, i) for line, i in cells if typed[name][line - 1][i].data_type == "f"]
+        for name, cells in blanks.items()
+    }
 
 
 def _cells(path: PathLike, data_only: bool) -> dict[str, list[Any]]:
@@ -51,14 +73,6 @@ def _cells(path: PathLike, data_only: bool) -> dict[str, list[Any]]:
         for sheet in visible:
             sheet.reset_dimensions()  # some programs store a wrong size
         return {sheet.title: list(sheet.rows) for sheet in visible}
-
-
-def _is_blank(cell: Any) -> bool:
-    return cell.value is None and cell.data_type == "n"
-
-
-def _value(saved: Any, typed: Any) -> object:
-    return _UNCOMPUTED if _is_blank(saved) and typed.data_type == "f" else saved.value
 
 
 def _records(rows: Iterable[Iterable[object]]) -> list[Record]:
