@@ -1,5 +1,7 @@
 import json
 import math
+from itertools import chain, repeat
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -219,6 +221,16 @@ def test_the_true_law_is_a_strict_success_in_every_shipped_world_and_its_twins_i
             game.step(paper_final(str(law), portfolio(1)))
             result = game.result(equivalence=law is world.law)
             assert (result.status, result.weak_success, result.strict_success) == ("scored", *[law is world.law] * 2)
+
+
+def test_the_verdict_is_the_same_on_a_machine_that_stalls(monkeypatch):
+    clock = chain([0.0], repeat(30.0))
+    monkeypatch.setattr("unsatz_jax.language.equivalence.budget.time", SimpleNamespace(monotonic=lambda: next(clock)))
+    game = episode()
+    for x in (1.0, 1.7, 2.9):
+        game.step(experiment(x=x, n=2))
+    game.step(final("param a = 1; y = a*x*n"))
+    assert (game.result().same_form, game.result().verdict) == (True, "not_equivalent")
 
 
 def test_a_run_follows_its_schedule_and_is_fitted():

@@ -14,6 +14,7 @@ lazy from unsatz_jax.language.equivalence import equivalent
 
 Status = Literal["scored", "invalid_answer", "invalid_action", "unfinished", "outage"]
 _LEAST_FORM_TOLERANCE = 0.05
+_GRACE = 120.0  # seconds, so that a score does not depend on the machine's load
 
 
 def prediction_score(error: float) -> float:
@@ -65,7 +66,8 @@ class Result(Row):
         family = world.family
         laws = (law if family.kind == "sde" else law.without_noise() for law in (answer, world.law))
         tolerance = max(_LEAST_FORM_TOLERANCE, world.card.hidden.relative_tolerance)
-        found = equivalent(*laws, ranges=family.domain.ranges, compared=readout_names(family), tolerance=tolerance)
+        names = readout_names(family)
+        found = equivalent(*laws, ranges=family.domain.ranges, compared=names, grace=_GRACE, tolerance=tolerance)
         strict = self.weak_success and found.verdict == "equivalent"
         return replace(self, verdict=found.verdict, same_form=found.same_form, strict_success=strict)
 

@@ -21,8 +21,8 @@ class Budget:
         self._whole = whole
 
     @classmethod
-    def lasting(cls, seconds: float) -> Budget:
-        return cls(seconds * _STEPS_PER_SECOND, time.monotonic() + seconds)
+    def lasting(cls, seconds: float, grace: float = 0.0) -> Budget:
+        return cls(seconds * _STEPS_PER_SECOND, time.monotonic() + seconds + grace)
 
     def share(self, fraction: float) -> Budget:
         """A part of what is left, so that one stage cannot starve the next."""

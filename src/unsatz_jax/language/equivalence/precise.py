@@ -7,7 +7,7 @@ from fractions import Fraction
 from functools import reduce
 from typing import Any, NamedTuple
 
-lazy import mpmath
+import mpmath
 
 from unsatz_jax.language.equivalence.budget import Budget
 from unsatz_jax.language.equivalence.graph import Graph

@@ -11,9 +11,9 @@ from unsatz_jax.language.equivalence.budget import LIMITS, Budget
 from unsatz_jax.language.equivalence.claims import Matching, matchings
 from unsatz_jax.language.equivalence.domain import Ranges, declared_bounds
 from unsatz_jax.language.equivalence.graph import Graph
+from unsatz_jax.language.equivalence.judge import Judge
 from unsatz_jax.language.notebook import card
 from unsatz_jax.language.program import Program, suggestion
-lazy from unsatz_jax.language.equivalence.judge import Judge
 
 
 @dataclass(frozen=True)
@@ -48,11 +48,13 @@ def equivalent(
     ranges: Ranges | None = None,
     compared: Sequence[str] | None = None,
     seconds: float = 2.0,
+    grace: float = 0.0,
     tolerance: float = 0.05,
 ) -> Equivalence:
     """Compare two programs over their declared ranges, or over `ranges`, within `seconds`.
 
     `compared` names outputs and states. The default is every output or, if there is none, the states that both have.
+    A slow or busy machine may take `grace` more seconds for the same work.
     """
     if not 0 < seconds < math.inf:
         raise DataError(f"seconds must be a positive number, not {seconds:g}")
@@ -66,7 +68,7 @@ def equivalent(
         if (name in own) != (name in other):
             which = "first" if name in own else "second"
             return Equivalence("not_equivalent", False, f"only the {which} program predicts {name}")
-    graph, budget, best = Graph(), Budget.lasting(seconds), None
+    graph, budget, best = Graph(), Budget.lasting(seconds, grace), None
     variables = [name for name, _ in declared_bounds(first) + declared_bounds(second)]
     with suppress(*LIMITS):
         for matching in matchings(graph, (first, second), names, ranges or {}, budget):
