@@ -1,6 +1,7 @@
 """Functions for worker processes, which cannot import a test's own module."""
 
 import os
+import time
 
 import jax
 import jax.numpy as jnp
@@ -20,3 +21,8 @@ def doubled_on_gpu(values, worker):
 
 def ending(status, _):
     return os._exit(status) if status else "alive"
+
+
+def announce_and_sleep(seconds, _):
+    print("asleep", flush=True)
+    time.sleep(seconds)

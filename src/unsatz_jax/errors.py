@@ -1,6 +1,15 @@
 """The exceptions that bad input raises. Each message names the cause and, where there is one, the cure."""
 
+import sys
+lazy from importlib.util import find_spec
+
 _CONTEXT = 60  # characters shown on each side of the caret
+
+
+def install_command(extra: str) -> str:
+    """It reads the extra from the installed copy, wherever that came from. uv's environments have no pip."""
+    installer = f'"{sys.executable}" -m pip install' if find_spec("pip") else f'uv pip install -p "{sys.executable}"'
+    return f'{installer} "unsatz-jax[{extra}]"'
 
 
 class UnsatzError(Exception):

@@ -111,7 +111,7 @@ def test_serve_without_its_extra_gives_the_install_command_and_begins_no_run(uns
     monkeypatch.delitem(sys.modules, "unsatz_jax.episodes.server", raising=False)
     monkeypatch.setitem(sys.modules, "mcp.server.mcpserver", None)
     code, _, err = unsatz("serve pendulum --out run")
-    assert code == 2 and 'pip install "unsatz-jax[agents]"' in err and not Path("run").exists()
+    assert code == 2 and '"unsatz-jax[agents]"' in err and not Path("run").exists()
 
 
 def test_generating_in_processes_gives_the_same_cards(unsatz, monkeypatch):

@@ -2,6 +2,8 @@
 
 import os
 import random
+import subprocess
+import sys
 from functools import partial
 
 import jax
@@ -107,8 +109,18 @@ def test_a_process_passes_on_errors_and_is_replaced_when_it_dies():
     assert processes.run(ending, 0, worker) == "alive"
 
 
+def test_a_busy_process_ends_when_its_parent_is_killed():
+    script = "from process_jobs import *; from unsatz_jax.engine.processes import *; "
+    script += "processes.run(announce_and_sleep, 120, lone_worker())"
+    paths = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    with subprocess.Popen([sys.executable, "-c", script], env=paths, stdout=subprocess.PIPE) as parent:
+        assert parent.stdout.readline() == b"asleep\n"
+        parent.kill()
+        parent.communicate(timeout=30)  # the pipe stays open for as long as the worker lives
+
+
 def test_without_the_extra_a_card_is_left_alone_and_the_install_command_is_given(monkeypatch):
     monkeypatch.setattr(workers, "_chosen_devices", lambda: [type("Card", (), {"platform": "gpu"})])
     monkeypatch.setattr(workers, "find_spec", lambda name: None)
-    with pytest.warns(UserWarning, match=r'pip install "unsatz-jax\[gpu\]"'):
+    with pytest.warns(UserWarning, match=r'pip install .*"unsatz-jax\[gpu\]"'):
         assert {(worker.device.platform, worker.gpu) for worker in workers.available_workers()} == {("cpu", None)}

@@ -3,13 +3,12 @@
 import math
 import os
 import shutil
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from unsatz_jax.errors import DataError
+from unsatz_jax.errors import DataError, install_command
 
 PathLike = str | os.PathLike[str]
 
@@ -31,8 +30,7 @@ def needing(extra: str, job: str) -> Iterator[None]:
     try:
         yield
     except ImportError:
-        # This Python's pip reads the extra from the installed copy, wherever that came from.
-        raise DataError(f'{job} needs an extra. Run: "{sys.executable}" -m pip install "unsatz-jax[{extra}]"') from None
+        raise DataError(f"{job} needs an extra. Run: {install_command(extra)}") from None
 
 
 @contextmanager

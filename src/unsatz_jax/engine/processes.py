@@ -52,6 +52,12 @@ class _ParentsGpu(Gpu):
 
 def serve(descriptor: int) -> None:
     """A process's life, which ends with its parent's."""
+
+    def follow_parent() -> None:
+        os.read(0, 1)  # nothing is ever sent, so this returns when the pipe closes
+        os._exit(0)
+
+    threading.Thread(target=follow_parent, daemon=True).start()
     connection = Connection(descriptor)
     gpu = cache(lambda assemble: assemble and _ParentsGpu(connection, assemble))
     with suppress(EOFError, ConnectionError):
@@ -74,7 +80,7 @@ class _Process:
         own = {"JAX_PLATFORMS": "cpu", "OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
         with theirs:
             self._process = subprocess.Popen(
-                command, env=os.environ | own, pass_fds=[theirs.fileno()], stdin=subprocess.DEVNULL, process_group=0
+                command, env=os.environ | own, pass_fds=[theirs.fileno()], stdin=subprocess.PIPE, process_group=0
             )
 
     def run[Item](self, function: Callable[[Item, Worker], Any], job: Item, worker: Worker) -> _Done:
@@ -93,8 +99,8 @@ class _Process:
         return message
 
     def close(self) -> None:
-        self._process.kill()
-        self._process.wait()
+        with self._process:
+            self._process.kill()
 
 
 class _Pool:

@@ -1,6 +1,5 @@
 """The cores and GPUs of this process."""
 
-import sys
 import warnings
 from dataclasses import dataclass
 from functools import cache
@@ -11,6 +10,7 @@ import jax
 
 from unsatz_jax.engine.cores import core_count
 from unsatz_jax.engine.gpu.launcher import Gpu
+from unsatz_jax.errors import install_command
 lazy from unsatz_jax.engine.gpu.cuda import CudaGpu
 
 _QUEUES = 4  # on each card, so that batches are prepared while others run
@@ -33,8 +33,9 @@ def available_workers() -> list[Worker]:
 def gpu_workers(queues: int = _QUEUES) -> list[Worker]:
     cards = [device for device in _chosen_devices() if device.platform == "gpu"]
     if cards and not all(map(find_spec, ("cupy", "llvmlite", "cuda"))):
-        command = f'"{sys.executable}" -m pip install "unsatz-jax[gpu]"'
-        warnings.warn(f"This runs on the CPU, since the GPU needs an extra. Run: {command}", stacklevel=1)
+        warnings.warn(
+            f"This runs on the CPU, since the GPU needs an extra. Run: {install_command('gpu')}", stacklevel=1
+        )
         return []
     return [_gpu_worker(card, queue) for queue in range(queues) for card in cards]
 
