@@ -122,5 +122,5 @@ def test_a_busy_process_ends_when_its_parent_is_killed():
 def test_without_the_extra_a_card_is_left_alone_and_the_install_command_is_given(monkeypatch):
     monkeypatch.setattr(workers, "_chosen_devices", lambda: [type("Card", (), {"platform": "gpu"})])
     monkeypatch.setattr(workers, "find_spec", lambda name: None)
-    with pytest.warns(UserWarning, match=r'pip install .*"unsatz-jax\[gpu\]"'):
+    with pytest.warns(UserWarning, match=r'(-m pip install|uv pip install -p "[^"]+") "unsatz-jax\[gpu\]"'):
         assert {(worker.device.platform, worker.gpu) for worker in workers.available_workers()} == {("cpu", None)}

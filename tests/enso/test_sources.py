@@ -137,5 +137,5 @@ def test_what_is_absent_comes_with_its_cure(tables, tmp_path, monkeypatch):
         read_observations()
     as_paper(tables, tmp_path)
     monkeypatch.setitem(sys.modules, "scipy.io", None)
-    with pytest.raises(DataError, match=r'pip install .*"unsatz-jax\[enso\]"'):
+    with pytest.raises(DataError, match=r'(-m pip install|uv pip install -p "[^"]+") "unsatz-jax\[enso\]"'):
         read_observations()

@@ -17,7 +17,6 @@ from unsatz_jax.cli.enso_tune import tune
 from unsatz_jax.cli.resuming import journal_for
 lazy from unsatz_jax import enso
 lazy from unsatz_jax.data.tables import write_csv
-lazy from unsatz_jax.enso import builtin, exporting
 lazy from unsatz_jax.enso.entrants import load_one
 lazy from unsatz_jax.enso.summary import grade_blocks, plume_blocks
 lazy from unsatz_jax.report.enso_figures import plot_plume
@@ -84,7 +83,7 @@ def show(
     card: Annotated[bool, typer.Option("--card", help="Print its model card.")] = False,
 ) -> None:
     """Print a built-in model's text."""
-    print(builtin.show(name, card=card) if name else "\n".join([*builtin.builtin_names(), ""]), end="")
+    print(enso.show(name, card=card) if name else "\n".join([*enso.builtin_names(), ""]), end="")
 
 
 @app.command()
@@ -93,7 +92,7 @@ def export(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to make.")],
 ) -> None:
     """Write a program as a submission folder in the authors' format."""
-    print(f"wrote {exporting.export(model, out)}", file=sys.stderr)
+    print(f"wrote {enso.export(model, out)}", file=sys.stderr)
 
 
 @app.command()

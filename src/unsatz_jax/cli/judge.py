@@ -12,7 +12,6 @@ from unsatz_jax.cli.common import AsJson, print_json, use_compilation_cache
 from unsatz_jax.cli.display import print_blocks, printable, progress_bar
 from unsatz_jax.data.llm import Access
 lazy from unsatz_jax.episodes import judging
-lazy from unsatz_jax.episodes.judging import Judged
 
 _MOST_LISTED = 20
 
@@ -42,7 +41,7 @@ def judge(
         raise typer.Exit(1)
 
 
-def judged(sources: Sequence[Path], access: Access) -> Judged:
+def judged(sources: Sequence[Path], access: Access) -> judging.Judged:
     with progress_bar("Judging", least=2) as progress:
         found = judging.judge(sources, access, progress=progress)
     for path, problem in list(found.problems.items())[:_MOST_LISTED]:

@@ -5,6 +5,7 @@ from contextlib import closing
 from typing import Any
 
 import pandas as pd
+lazy from openpyxl.cell.read_only import EMPTY_CELL  # type: ignore[import-untyped]
 
 from unsatz_jax.data.files import PathLike, decoding, naming
 from unsatz_jax.data.layout import DATE, NUMBER, Record, table_from_records
@@ -55,7 +56,8 @@ def _uncomputed(path: PathLike, saved: dict[str, list[Any]]) -> dict[str, list[t
 
     def blank(rows: list[Any]) -> list[tuple[int, int]]:
         cells = ((line, i, cell) for line, row in enumerate(rows, 1) for i, cell in enumerate(row))
-        return [(line, i) for line, i, cell in cells if cell.value is None and cell.data_type == "n"]
+        stored = ((line, i, cell) for line, i, cell in cells if cell is not EMPTY_CELL)  # the rest only pad a row
+        return [(line, i) for line, i, cell in stored if cell.value is None and cell.data_type == "n"]
 
     blanks = {name: blank(rows) for name, rows in saved.items()}
     typed = _cells(path, data_only=False) if any(blanks.values()) else {}
