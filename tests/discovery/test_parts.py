@@ -15,6 +15,7 @@ from unsatz_jax.discovery.smoothing import smoothed_path
 from unsatz_jax.discovery.subsets import best_subsets
 from unsatz_jax.discovery.tangent import Tangent
 from unsatz_jax.discovery.terms import Library, monomials
+from unsatz_jax.language.expression import call
 from unsatz_jax.engine.schedule import Rows
 from unsatz_jax.language.expression import evaluate
 from unsatz_jax.language.syntax import read_lone_expression
@@ -88,3 +89,12 @@ def test_the_next_experiment_is_where_the_laws_differ():
     gaps = disagreement(laws[..., None], np.array([0.5, 0.5]), 0.01)
     taken = np.array([[0.0], [1.0]])
     assert (next_point(x[:, None], taken, gaps + 0.05), next_point(x[:, None], taken, np.ones(101))) == (30, 50)
+
+
+@pytest.mark.parametrize("own", [[], [call("log", "x")], [call("maximum", 0.0, "x")]])
+def test_joining_terms_that_are_all_undefined_or_zero_adds_nothing(own):
+    samples = {"x": np.array([-3.0, -2.0, -1.0])}
+    joined = Library.of([1.0, "x"], samples).joined(Library.of(own, samples))
+    assert joined.terms == [1.0, "x"]
+    assert joined.columns.tolist() == [[1, 1, 1], [-3, -2, -1]]
+    assert (joined.sizes.shape, joined.sizes.dtype, joined.kinds.dtype) == ((2, 2), int, int)

@@ -52,7 +52,8 @@ class Library:
     @cached_property
     def sizes(self) -> Any:
         """[term, (leaves and functions, parameters)], with the coefficient that the term would get."""
-        return np.array([(size(term) + (term != 1.0), len(parameters(term)) + 1) for term in self.terms])
+        pairs = [(size(term) + (term != 1.0), len(parameters(term)) + 1) for term in self.terms]
+        return np.array(pairs, int).reshape(-1, 2)  # also with no terms
 
     def at(self, samples: Mapping[str, Any]) -> Library:
         """The same terms on other samples, with NaN where they are undefined."""
