@@ -15,9 +15,8 @@ from unsatz_jax.discovery.smoothing import smoothed_path
 from unsatz_jax.discovery.subsets import best_subsets
 from unsatz_jax.discovery.tangent import Tangent
 from unsatz_jax.discovery.terms import Library, monomials
-from unsatz_jax.language.expression import call
 from unsatz_jax.engine.schedule import Rows
-from unsatz_jax.language.expression import evaluate
+from unsatz_jax.language.expression import call, evaluate
 from unsatz_jax.language.syntax import read_lone_expression
 
 
